@@ -1,0 +1,1 @@
+"""Internal: where arrays live and kernels run."""

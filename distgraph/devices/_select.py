@@ -1,0 +1,42 @@
+"""Choosing a device from the user's ``device`` argument."""
+
+from distgraph._errors import InputError
+from distgraph.devices import _cupy
+from distgraph.devices._cpu import CpuDevice
+from distgraph.devices._cuda import CudaDevice
+from distgraph.devices._device import Device
+from distgraph.devices._threads import Threads
+
+DEVICES = ("auto", "cpu", "gpu")
+
+
+def count_gpus() -> int:
+    return _cupy.load().cuda.runtime.getDeviceCount()
+
+
+def why_no_gpu() -> str | None:
+    """What keeps this process from using a GPU, or None if it can."""
+    try:
+        if count_gpus():
+            return None
+    except ImportError:
+        return (
+            "CuPy is not installed; install distgraph with the extra cuda12 or cuda13, "
+            "whichever the driver supports"
+        )
+    except RuntimeError as error:
+        return f"CuPy finds no usable GPU ({error}); install an NVIDIA driver, or check nvidia-smi"
+    return "CuPy finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+
+
+def wants_gpu(device: str) -> bool:
+    if device == "cpu":
+        return False
+    obstacle = why_no_gpu()
+    if obstacle and device == "gpu":
+        raise InputError(f"a GPU was asked for, but {obstacle}")
+    return not obstacle
+
+
+def select_device(device: str, threads: Threads) -> Device:
+    return CudaDevice() if wants_gpu(device) else CpuDevice(threads)

@@ -1,0 +1,71 @@
+"""Threads for kernels that release the GIL.
+
+Numba's own threading layers are avoided: one aborts the process when two threads enter it, which
+two runs on one worker would do, and another does not survive a fork.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_pool_thread = threading.local()
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _mark_pool_thread() -> None:
+    _pool_thread.marked = True
+
+
+class Threads:
+    """A pool whose nested use runs in place, so it cannot wait for itself."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._pool: ThreadPoolExecutor | None = None
+        self._process = 0
+
+    @property
+    def count(self) -> int:
+        return 1 if hasattr(_pool_thread, "marked") else self._count
+
+    def stream(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Results in order, taking only a few items ahead so that memory stays bounded."""
+        if self.count == 1:
+            yield from map(function, items)
+            return
+        running: deque[Future[R]] = deque()
+        for item in items:
+            running.append(self._executor().submit(function, item))
+            if len(running) > 2 * self._count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        items = list(items)
+        return list(map(function, items) if len(items) == 1 else self.stream(function, items))
+
+    def split(self, function: Callable[[slice], R], length: int, grain: int = 1 << 16) -> list[R]:
+        """Call ``function`` on slices that cover ``range(length)``, none much under ``grain``."""
+        parts = 1 if self.count == 1 else max(1, min(2 * self.count, length // grain))
+        cuts = [length * part // parts for part in range(parts + 1)]
+        return self.map(function, [slice(*ends) for ends in pairwise(cuts)])
+
+    def _executor(self) -> ThreadPoolExecutor:
+        # A forked child inherits the pool but none of its threads.
+        if self._pool is None or self._process != os.getpid():
+            self._pool = ThreadPoolExecutor(self._count, "distgraph", _mark_pool_thread)
+            self._process = os.getpid()
+        return self._pool

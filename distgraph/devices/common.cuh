@@ -1,0 +1,55 @@
+// What every kernel shares. NVRTC finds no system header, so none is included.
+
+typedef signed char int8;
+typedef unsigned char uint8;
+typedef unsigned int uint32;
+typedef long long int64;
+typedef unsigned long long uint64;
+
+constexpr uint32 WARP = 32;
+constexpr uint32 ALL_LANES = 0xffffffffu;
+constexpr uint32 GROUP_THREADS = 256;
+constexpr uint32 GROUP_WARPS = GROUP_THREADS / WARP;
+
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_THREADS) void
+#define DEVICE __device__ __forceinline__
+
+// A block has under 2^31 arcs and slots, so both fit 32 bits with room for a stride past the end.
+struct Block {
+    const int64* indptr;
+    const uint32* neighbors;
+    uint32 first, stop;  // The owned slots. Ghosts lie on either side, in index order.
+
+    DEVICE bool owns(uint32 slot) const { return slot - first < stop - first; }
+    DEVICE uint32 row_begin(uint32 slot) const { return __ldg(indptr + (slot - first)); }
+    DEVICE uint32 row_end(uint32 slot) const { return __ldg(indptr + (slot - first + 1)); }
+    DEVICE uint32 neighbor(uint32 arc) const { return __ldg(neighbors + arc); }
+};
+
+#define BLOCK_PARAMETERS const int64 *indptr, const uint32 *neighbors, uint32 first, uint32 stop
+#define BLOCK Block{indptr, neighbors, first, stop}
+
+DEVICE uint32 thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
+DEVICE uint32 thread_count() { return gridDim.x * blockDim.x; }
+DEVICE uint32 warp_number() { return thread_number() / WARP; }
+DEVICE uint32 warp_count() { return thread_count() / WARP; }
+DEVICE uint32 lane_number() { return threadIdx.x % WARP; }
+
+// How many of the lanes that voted come before this one.
+DEVICE uint32 votes_before(uint32 votes) { return __popc(votes & ((1u << lane_number()) - 1)); }
+
+// Memory that other threads change during a launch must bypass registers and the L1 cache.
+template <typename T>
+DEVICE T peek(const T* address) { return *static_cast<const volatile T*>(address); }
+
+template <typename T>
+DEVICE void poke(T* address, T value) { *static_cast<volatile T*>(address) = value; }
+
+// Give each lane that wants one a place in a list, with one atomic for the whole warp.
+// Every lane must call this.
+DEVICE uint32 claim_place(uint32* length, bool wanted) {
+    uint32 votes = __ballot_sync(ALL_LANES, wanted);
+    if (!votes) return 0;
+    uint32 base = lane_number() == 0 ? atomicAdd(length, uint32(__popc(votes))) : 0;
+    return __shfl_sync(ALL_LANES, base, 0) + votes_before(votes);
+}

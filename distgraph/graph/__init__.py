@@ -1,0 +1,1 @@
+"""Internal: blocks, ghosts, partitioning and ids."""

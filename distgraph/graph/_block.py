@@ -1,0 +1,48 @@
+"""A block: the rows of a contiguous range of vertices.
+
+A block numbers the vertices that it sees with *slots*: the ghosts below its range, its own
+vertices, then the ghosts above. Slots thus compare as indices do, and kernels break ties by slot.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from distgraph._types import DeviceArray
+
+MAX_BLOCK_WORK = 2**31 - 1
+"""The most arcs plus vertices in a block, so that arcs and slots fit 32 bits."""
+MAX_BLOCKS = 65_536
+MAX_VERTICES = 2**40
+
+
+class Block(NamedTuple):
+    indptr: DeviceArray
+    """int64: the arcs of slot ``first + r`` are ``indptr[r]:indptr[r + 1]``."""
+    neighbors: DeviceArray
+    """uint32 slots, ascending within a row."""
+    weights: DeviceArray
+    """float64 for each arc, or empty when every weight is 1."""
+    indices: DeviceArray
+    """int64: the index of each slot's vertex in the whole graph."""
+    first: int
+    stop: int
+    """The owned slots are ``first:stop``."""
+
+    @property
+    def n_owned(self) -> int:
+        return self.stop - self.first
+
+    @property
+    def n_slots(self) -> int:
+        return len(self.indices)
+
+    def moved(self, move: Callable[[Any], Any]) -> "Block":
+        """The same block with each array passed through ``move``."""
+        arrays = (self.indptr, self.neighbors, self.weights, self.indices)
+        return Block(*map(move, arrays), self.first, self.stop)  # type: ignore[call-arg]
+
+    def cuda_arguments(self) -> tuple[Any, ...]:
+        """The values for ``BLOCK_PARAMETERS`` in a kernel's signature."""
+        return self.indptr, self.neighbors, np.uint32(self.first), np.uint32(self.stop)

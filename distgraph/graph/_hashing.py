@@ -1,0 +1,25 @@
+"""The 64-bit hashes behind tie-breaking. Changing one changes users' results."""
+
+import numpy as np
+
+from distgraph._types import HostArray
+from distgraph.devices._jit import inline, kernel
+
+
+@inline
+def splitmix64(state: np.uint64) -> np.uint64:
+    x = state + np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@kernel
+def fnv1a(offsets: HostArray, data: HostArray) -> HostArray:
+    keys = np.empty(len(offsets) - 1, np.uint64)
+    for at in range(len(keys)):
+        key = np.uint64(0xCBF29CE484222325)
+        for byte in data[offsets[at] : offsets[at + 1]]:
+            key = (key ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        keys[at] = key
+    return keys

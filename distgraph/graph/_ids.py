@@ -1,0 +1,116 @@
+"""Ids: the user's names for vertices. A vertex's index is its id's rank, on its own side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from distgraph._types import HostArray
+from distgraph.devices._jit import inline, kernel
+from distgraph.graph._arrow import text_buffers, to_arrow, to_numpy
+from distgraph.graph._hashing import fnv1a
+
+MAX_ID_BYTES = 64 * 1024
+SIDES = ("row", "column")
+NOT_HERE = -1
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How a whole graph names its vertices."""
+
+    n_vertices: int
+    n_rows: int | None
+    """In a bipartite graph, the index of the first column."""
+    base: int | None
+    """In a numbered graph, the first id on each side; None if the ids are listed."""
+    type: pa.DataType
+    """The type in which users get the ids back."""
+
+    @property
+    def is_text(self) -> bool:
+        return not pa.types.is_integer(self.type)
+
+    def side_range(self, side: int) -> tuple[int, int]:
+        if self.n_rows is None:
+            return 0, self.n_vertices
+        return (self.n_rows, self.n_vertices) if side else (0, self.n_rows)
+
+
+@dataclass(frozen=True)
+class Ids:
+    """The ids of the vertices ``start:stop``."""
+
+    naming: Naming
+    start: int
+    stop: int
+    listed: pa.Array | None
+    """int64, uint64 or large_string; None in a numbered graph."""
+
+    def take(self, indices: HostArray) -> pa.Array:
+        if self.listed is not None:
+            return self.listed.take(to_arrow(indices - self.start))
+        n_rows = self.naming.n_rows or 0
+        return to_arrow(np.where(indices < n_rows, indices, indices - n_rows) + self.naming.base)
+
+    def labels(self, indices: Sequence[int]) -> dict[int, str]:
+        """How a message names those of the vertices that are here."""
+        here = [index for index in indices if self.start <= index < self.stop]
+        names = self.take(np.array(here, np.int64)).to_pylist()
+        n_rows = self.naming.n_rows
+        return {
+            index: f"{name!r:.80}" + ("" if n_rows is None else f" ({SIDES[index >= n_rows]})")
+            for index, name in zip(here, names, strict=True)
+        }
+
+    def keys(self) -> HostArray:
+        """What ties are broken by: an integer id, the hash of a text id, or else the index."""
+        if self.listed is None:
+            return np.arange(self.start, self.stop, dtype=np.uint64)
+        if self.naming.is_text:
+            return fnv1a(*text_buffers(self.listed))
+        return to_numpy(self.listed).view(np.uint64)
+
+    def find(self, wanted: pa.Array, side: int) -> HostArray:
+        """The index of each id on that side, or NOT_HERE. Their type must be that of ``take``."""
+        side_start, side_stop = self.naming.side_range(side)
+        low, high = max(side_start, self.start), min(side_stop, self.stop)
+        if low >= high:
+            return np.full(len(wanted), NOT_HERE)
+        if self.listed is None:
+            indices = to_numpy(wanted) - (self.naming.base or 0) + side_start
+            return np.where((low <= indices) & (indices < high), indices, NOT_HERE)
+        known = self.listed.slice(low - self.start, high - low)
+        if self.naming.is_text:
+            positions = _find_text(*text_buffers(known), *text_buffers(wanted))
+        else:
+            positions = np.searchsorted(to_numpy(known), to_numpy(wanted)).clip(max=len(known) - 1)
+            positions[to_numpy(known)[positions] != to_numpy(wanted)] = NOT_HERE
+        return np.where(positions == NOT_HERE, NOT_HERE, positions + low)
+
+
+@inline
+def _compare(one: HostArray, other: HostArray) -> int:
+    for at in range(min(len(one), len(other))):
+        if one[at] != other[at]:
+            return np.int64(one[at]) - np.int64(other[at])
+    return len(one) - len(other)
+
+
+@kernel
+def _find_text(
+    offsets: HostArray, data: HostArray, wanted_offsets: HostArray, wanted_data: HostArray
+) -> HostArray:
+    positions = np.full(len(wanted_offsets) - 1, NOT_HERE)
+    for at in range(len(positions)):
+        wanted = wanted_data[wanted_offsets[at] : wanted_offsets[at + 1]]
+        low, high = 0, len(offsets) - 1
+        while low < high:
+            middle = (low + high) // 2
+            order = _compare(data[offsets[middle] : offsets[middle + 1]], wanted)
+            if order == 0:
+                positions[at] = middle
+                break
+            low, high = (middle + 1, high) if order < 0 else (low, middle)
+    return positions

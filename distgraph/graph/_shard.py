@@ -1,0 +1,89 @@
+"""A shard: all the blocks on one worker, and the routes that keep their ghosts current."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.devices._device import Device
+from distgraph.graph._block import Block
+
+
+class Route(NamedTuple):
+    """This worker's end of its link with another worker, or with itself.
+
+    Entry ``i`` of ``exports`` here feeds entry ``i`` of ``imports`` there, so a message names a
+    vertex by that position.
+    """
+
+    exports: DeviceArray
+    """Positions among the shard's owned vertices."""
+    imports: DeviceArray
+    """Ghost slots of the shard."""
+
+
+@dataclass
+class Shard:
+    """Per-slot arrays span the whole shard, block after block, so one call exchanges them all."""
+
+    device: Device
+    blocks: list[Block]
+    block_bounds: HostArray
+    """The first index of each block here, and the end of the last."""
+    worker_bounds: HostArray
+    """The first index on each worker, and the number of vertices."""
+    routes: list[Route]
+    """One for each worker."""
+    keys: DeviceArray
+    """uint64 for each slot: what tie-breaking hashes are taken of."""
+    degrees: DeviceArray
+    """uint32 for each slot: the vertex's degree in the whole graph."""
+
+    @property
+    def n_owned(self) -> int:
+        return int(self.block_bounds[-1] - self.block_bounds[0])
+
+    @property
+    def n_bytes(self) -> int:
+        arrays = [self.keys, self.degrees, *chain(*self.routes)]
+        arrays += [array for block in self.blocks for array in block[:4]]
+        return sum(array.nbytes for array in arrays)
+
+    @cached_property
+    def slot_bounds(self) -> list[int]:
+        return [0, *accumulate(block.n_slots for block in self.blocks)]
+
+    def per_slot(self, value: Any, dtype: Any) -> DeviceArray:
+        return self.device.xp.full(self.slot_bounds[-1], value, dtype)
+
+    def by_block(self, per_slot: DeviceArray) -> list[DeviceArray]:
+        """Each block's view of a per-slot array."""
+        return [per_slot[start:stop] for start, stop in pairwise(self.slot_bounds)]
+
+    def owned_by_block(self, per_slot: DeviceArray) -> list[DeviceArray]:
+        views = zip(self.blocks, self.by_block(per_slot), strict=True)
+        return [view[block.first : block.stop] for block, view in views]
+
+    def owned(self, per_slot: DeviceArray) -> DeviceArray:
+        """The owned vertices' entries in index order: a copy, unless the shard has no ghosts."""
+        if len(per_slot) == self.n_owned:
+            return per_slot
+        return self.device.xp.concatenate(self.owned_by_block(per_slot))
+
+    def set_owned(self, per_slot: DeviceArray, values: DeviceArray) -> None:
+        cuts = (self.block_bounds - self.block_bounds[0]).tolist()
+        for view, (start, stop) in zip(self.owned_by_block(per_slot), pairwise(cuts), strict=True):
+            view[:] = values[start:stop]
+
+    def moved_to(self, device: Device) -> "Shard":
+        """This host shard on another device."""
+        return Shard(
+            device,
+            [block.moved(device.put) for block in self.blocks],
+            self.block_bounds,
+            self.worker_bounds,
+            [Route(*map(device.put, route)) for route in self.routes],
+            device.put(self.keys),
+            device.put(self.degrees),
+        )
