@@ -1,0 +1,1 @@
+"""Internal: the round loop, the coordinator and the exchange between workers."""

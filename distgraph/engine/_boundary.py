@@ -1,0 +1,71 @@
+"""Copying the state of owned vertices to their ghosts, one message for each pair of workers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from distgraph._types import DeviceArray
+from distgraph.engine._exchange import Exchange
+from distgraph.graph._shard import Shard
+
+
+class Boundary:
+    """Keeps the ghost entries of per-slot arrays current, sending only what changed.
+
+    When this is made, every ghost must hold its owner's value.
+    """
+
+    def __init__(self, exchange: Exchange, shard: Shard, arrays: Sequence[DeviceArray]) -> None:
+        self._exchange = exchange
+        self._shard = shard
+        self._arrays = arrays
+        self._exports_any = any(len(route.exports) for route in shard.routes)
+        self._published = self._snapshot() if self._exports_any else []
+
+    def publish(self) -> None:
+        messages = self._changes() if self._exports_any else [None] * len(self._shard.routes)
+        for route, message in zip(
+            self._shard.routes, _deliver(self._exchange, self._shard, messages), strict=True
+        ):
+            if message is not None:
+                positions, *columns = message
+                slots = route.imports[positions]
+                for array, values in zip(self._arrays, columns, strict=True):
+                    array[slots] = values
+
+    def _snapshot(self) -> list[DeviceArray]:
+        # Edges are symmetric, so a shard that exports has ghosts, and `owned` copies.
+        return [self._shard.owned(array) for array in self._arrays]
+
+    def _changes(self) -> list[Any]:
+        before, now = self._published, self._snapshot()
+        self._published = now
+        changed = now[0] != before[0]
+        for new, old in zip(now[1:], before[1:], strict=True):
+            changed |= new != old
+        messages: list[Any] = []
+        for route in self._shard.routes:
+            positions = self._shard.device.find_flagged(changed, route.exports)
+            vertices = route.exports[positions]
+            columns = (values[vertices] for values in now)
+            messages.append([positions, *columns] if len(positions) else None)
+        return messages
+
+
+def fill_ghosts(exchange: Exchange, shard: Shard, per_slot: DeviceArray) -> None:
+    """Give every ghost its owner's value."""
+    owned = shard.owned(per_slot)
+    received = _deliver(exchange, shard, [[owned[route.exports]] for route in shard.routes])
+    for route, (values,) in zip(shard.routes, received, strict=True):
+        per_slot[route.imports] = values
+
+
+def _deliver(exchange: Exchange, shard: Shard, messages: list[Any]) -> list[Any]:
+    """Exchange lists of arrays. What a worker sends to itself never leaves its device."""
+
+    def moved(messages: list[Any], move: Any) -> list[Any]:
+        return [
+            arrays if arrays is None or worker == exchange.worker else list(map(move, arrays))
+            for worker, arrays in enumerate(messages)
+        ]
+
+    return moved(exchange.all_to_all(moved(messages, shard.device.get)), shard.device.put)

@@ -1,0 +1,61 @@
+"""How the workers of one job talk to each other. Every worker makes the same calls in turn."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+COORDINATOR = 0
+
+
+class Exchange(ABC):
+    def __init__(self, worker: int, n_workers: int) -> None:
+        self.worker = worker
+        self.n_workers = n_workers
+
+    @abstractmethod
+    def send(self, worker: int, message: Any) -> None:
+        """Queue a message without waiting. It must not be changed afterwards."""
+
+    @abstractmethod
+    def receive(self, worker: int) -> Any:
+        """The next message from a worker, in the order sent. Raises if the job is aborted."""
+
+    def all_to_all(self, messages: Sequence[T]) -> list[T]:
+        """Send ``messages[w]`` to worker ``w``, and return what each worker sent here."""
+        for worker, message in enumerate(messages):
+            self.send(worker, message)
+        return [self.receive(worker) for worker in range(self.n_workers)]
+
+    def consult_each(self, report: T, decide: Callable[[list[T]], Sequence[R]]) -> R:
+        """The coordinator calls ``decide`` on all reports, and gives each worker its own reply."""
+        self.send(COORDINATOR, report)
+        if self.worker == COORDINATOR:
+            replies = decide([self.receive(worker) for worker in range(self.n_workers)])
+            for worker, reply in enumerate(replies):
+                self.send(worker, reply)
+        return self.receive(COORDINATOR)
+
+    def consult(self, report: T, decide: Callable[[list[T]], R]) -> R:
+        """As ``consult_each``, with one reply for all."""
+        return self.consult_each(report, lambda reports: [decide(reports)] * self.n_workers)
+
+    def total(self, count: Any) -> Any:
+        return self.consult(count, sum)
+
+
+class LocalExchange(Exchange):
+    """The exchange of a lone worker."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 1)
+        self._messages: deque[Any] = deque()
+
+    def send(self, worker: int, message: Any) -> None:
+        self._messages.append(message)
+
+    def receive(self, worker: int) -> Any:
+        return self._messages.popleft()
