@@ -1,0 +1,1 @@
+"""Internal: one folder an algorithm, and what they share."""

@@ -1,0 +1,1 @@
+typedef int State;  // A colour, or OPEN.

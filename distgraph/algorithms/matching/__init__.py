@@ -1,0 +1,1 @@
+"""Internal: greedy weighted matching."""

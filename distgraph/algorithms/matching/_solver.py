@@ -1,0 +1,62 @@
+"""Half-approximate maximum-weight matching by the Suitor algorithm.
+
+Returns the matching that a greedy pass over the edges, heaviest first, would give. A vertex
+proposes along its best edge that the other end's offer does not beat. All its better edges are then
+out of that matching. So an offer is a lower bound on the edge that its holder ends with, a stale
+one can waste a proposal but never lose one, and two vertices that propose to each other are final.
+
+Manne and Halappanavar, IPDPS 2014; Naim et al., HiPC 2015.
+"""
+
+import numpy as np
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.algorithms._order import vertex_hashes
+from distgraph.algorithms.matching._block import NO_SUITOR, NOBODY, MatchingBlock
+from distgraph.algorithms.matching._cpu import CpuMatching
+from distgraph.algorithms.matching._cuda import CudaMatching
+from distgraph.devices._jit import kernel
+from distgraph.engine._solver import Decisions, Items, Phase, Solver
+from distgraph.graph._shard import Shard
+
+_BLOCK_TYPES: dict[str, type[MatchingBlock]] = {"cpu": CpuMatching, "gpu": CudaMatching}
+
+
+def matching_solver(shard: Shard, seed: int) -> Solver:
+    """The results are each vertex's mate, and the weight of its pair."""
+    targets = shard.per_slot(NOBODY, np.int64)
+    offer_weights = shard.per_slot(0, np.int64)
+    offer_ties = shard.per_slot(NO_SUITOR, np.uint64)
+    per_slot = (vertex_hashes(shard, seed), targets, offer_weights, offer_ties)
+    blocks = [
+        _BLOCK_TYPES[shard.device.name](shard.device, block, *views)
+        for block, *views in zip(shard.blocks, *map(shard.by_block, per_slot), strict=True)
+    ]
+
+    def results() -> list[DeviceArray]:
+        xp = shard.device.xp
+        weights = [xp.empty(0), *(block.pair_weights() for block in blocks)]
+        return [shard.owned(targets), xp.concatenate(weights)]
+
+    # A window must find both ends of every pair closed, on every ghost: hence two exchanges.
+    phases = [
+        Phase([block.propose for block in blocks], [targets]),
+        Phase([block.answer for block in blocks], [offer_weights, offer_ties]),
+    ]
+    return Solver(blocks, phases, _match_in_order, results)
+
+
+def _match_in_order(items: Items) -> Decisions:
+    vertices, ends = np.unique(items.data, return_inverse=True)
+    mates = np.full(len(vertices), NOBODY)
+    _take_free_edges(ends, mates)
+    matched = mates != NOBODY
+    return Decisions(vertices[matched], vertices[mates[matched]])
+
+
+@kernel
+def _take_free_edges(ends: HostArray, mates: HostArray) -> None:
+    for at in range(0, len(ends), 2):
+        one, other = ends[at], ends[at + 1]
+        if mates[one] == NOBODY and mates[other] == NOBODY:
+            mates[one], mates[other] = other, one

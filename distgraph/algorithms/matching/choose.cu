@@ -1,0 +1,93 @@
+// Each queued vertex chooses its best edge that is not refused. No offer changes meanwhile.
+
+constexpr uint32 LANE_DEGREE = 16;  // Up to here a lane scans a row; above, a warp or a group.
+constexpr uint32 UNROLL = 4;        // Loads that a lane has in flight.
+
+struct Candidate {
+    int64 weight;
+    uint64 tie;
+    int arc;
+
+    DEVICE bool at_least(const Candidate& other) const {
+        return weight > other.weight || (weight == other.weight && tie <= other.tie);
+    }
+
+    // A scan that found nothing still equals the vertex's own offer, whose edge another may find.
+    DEVICE void keep_better(const Candidate& other) {
+        if (other.arc != NO_ARC && other.at_least(*this)) *this = other;
+    }
+};
+
+// The best of this lane's share of a row.
+DEVICE Candidate scan(const Suitors& suitors, uint32 slot, uint32 lane, uint32 lanes) {
+    // No edge worse than its own offer can be the vertex's, which spares most lookups.
+    Candidate best{suitors.offer_weights[slot], suitors.offer_ties[slot], NO_ARC};
+    const uint32 end = suitors.block.row_end(slot);
+    for (uint32 base = suitors.block.row_begin(slot) + lane; base < end; base += UNROLL * lanes) {
+        int64 weight[UNROLL];
+#pragma unroll
+        for (uint32 i = 0; i < UNROLL; ++i)
+            weight[i] = base + i * lanes < end ? suitors.weight(base + i * lanes) : -1;
+#pragma unroll
+        for (uint32 i = 0; i < UNROLL; ++i) {
+            if (weight[i] < best.weight) continue;
+            const uint32 arc = base + i * lanes, neighbor = suitors.block.neighbor(arc);
+            const Candidate edge{weight[i], suitors.tie(slot, neighbor), int(arc)};
+            if (edge.at_least(best) && !suitors.refuses(neighbor, slot, weight[i])) best = edge;
+        }
+    }
+    return best;
+}
+
+DEVICE Candidate best_of_warp(Candidate best) {
+    for (uint32 distance = WARP / 2; distance; distance /= 2)
+        best.keep_better({__shfl_xor_sync(ALL_LANES, best.weight, distance),
+                          __shfl_xor_sync(ALL_LANES, best.tie, distance),
+                          __shfl_xor_sync(ALL_LANES, best.arc, distance)});
+    return best;
+}
+
+DEVICE void record(const Suitors& suitors, uint32 slot, const Candidate& best) {
+    suitors.choice(slot) = best.arc;
+    suitors.targets[slot] = best.arc == NO_ARC ? NOBODY : suitors.indices[uint32(best.tie)];
+}
+
+// A warp takes `per_warp` vertices at a time, and lists the hubs among them for choose_for_hubs.
+KERNEL choose(SUITOR_PARAMETERS, const uint32* queue, uint32 count, uint32 per_warp,
+              uint32 hub_degree, uint32* hubs, uint32* n_hubs) {
+    const Suitors suitors = SUITORS;
+    for (uint32 base = warp_number() * per_warp; base < count; base += warp_count() * per_warp) {
+        const bool has_vertex = lane_number() < per_warp && base + lane_number() < count;
+        const uint32 slot = queue[has_vertex ? base + lane_number() : base];
+        const uint32 degree = suitors.block.row_end(slot) - suitors.block.row_begin(slot);
+        const bool is_hub = has_vertex && degree > hub_degree;
+        const bool needs_warp = has_vertex && !is_hub && degree > LANE_DEGREE;
+
+        const uint32 place = claim_place(n_hubs, is_hub);
+        if (is_hub) hubs[place] = slot;
+        Candidate best{};
+        if (has_vertex && !is_hub && !needs_warp) best = scan(suitors, slot, 0, 1);
+        for (uint32 lanes = __ballot_sync(ALL_LANES, needs_warp); lanes; lanes &= lanes - 1) {
+            const uint32 lane = __ffs(lanes) - 1;
+            const uint32 shared_slot = __shfl_sync(ALL_LANES, slot, lane);
+            const Candidate found = best_of_warp(scan(suitors, shared_slot, lane_number(), WARP));
+            if (lane == lane_number()) best = found;
+        }
+        if (has_vertex && !is_hub) record(suitors, slot, best);
+    }
+}
+
+KERNEL choose_for_hubs(SUITOR_PARAMETERS, const uint32* hubs, const uint32* n_hubs) {
+    __shared__ Candidate bests[GROUP_WARPS];
+    const Suitors suitors = SUITORS;
+    for (uint32 hub = blockIdx.x; hub < *n_hubs; hub += gridDim.x) {
+        Candidate best = best_of_warp(scan(suitors, hubs[hub], threadIdx.x, GROUP_THREADS));
+        if (lane_number() == 0) bests[threadIdx.x / WARP] = best;
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            for (uint32 warp = 1; warp < GROUP_WARPS; ++warp) best.keep_better(bests[warp]);
+            record(suitors, hubs[hub], best);
+        }
+        __syncthreads();
+    }
+}

@@ -1,0 +1,1 @@
+typedef int8 State;  // INSIDE, OUTSIDE or OPEN.

@@ -1,0 +1,29 @@
+// The hashes and comparisons of _order.py.
+
+DEVICE uint64 splitmix64(uint64 state) {
+    uint64 x = state + 0x9E3779B97F4A7C15ull;
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ull;
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EBull;
+    return x ^ (x >> 31);
+}
+
+DEVICE uint32 vertex_hash(uint64 key, uint64 seed) { return splitmix64(key ^ splitmix64(seed)) >> 32; }
+
+DEVICE uint32 edge_hash(uint32 one_end, uint32 other_end) {
+    uint32 x = one_end + other_end;
+    x = (x ^ (x >> 16)) * 0x85EBCA6Bu;
+    x = (x ^ (x >> 13)) * 0xC2B2AE35u;
+    return x ^ (x >> 16);
+}
+
+// A vertex with its place in the order.
+struct Ranked {
+    uint64 rank;
+    uint32 slot;
+
+    DEVICE Ranked(const uint64* ranks, uint32 slot) : rank(__ldg(ranks + slot)), slot(slot) {}
+
+    DEVICE bool precedes(const Ranked& other) const {
+        return rank < other.rank || (rank == other.rank && slot < other.slot);
+    }
+};
