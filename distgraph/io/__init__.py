@@ -1,0 +1,1 @@
+"""Internal: readers, graph assembly and result writers."""

@@ -1,0 +1,144 @@
+"""From numbered edges, wherever they were read, to a shard on every worker."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from distgraph._types import HostArray
+from distgraph.devices._cpu import CpuDevice
+from distgraph.devices._threads import Threads
+from distgraph.engine._boundary import fill_ghosts
+from distgraph.engine._exchange import Exchange
+from distgraph.graph._arcs import Buckets, Edges, RowBuilder
+from distgraph.graph._block import Block
+from distgraph.graph._ids import Ids
+from distgraph.graph._partition import (
+    Rows,
+    balanced_cuts,
+    blocks_per_worker,
+    cut_rows,
+    index_dtype,
+    make_block,
+)
+from distgraph.graph._shard import Route, Shard
+
+EDGES_PER_STEP = 1 << 19
+"""How many edges a worker sends before it takes in what the others sent."""
+
+
+def merge_rows(
+    exchange: Exchange,
+    threads: Threads,
+    edges: deque[Edges],
+    n_vertices: int,
+    n_blocks: int | None,
+) -> tuple[Rows, HostArray]:
+    """This worker's rows, and every worker's first index. ``edges`` is emptied as it is sent."""
+    counts = [sum(len(part.sources) for part in edges), sum(len(part.weights) for part in edges)]
+    n_edges, n_weights = exchange.total(np.array(counts)).tolist()
+    buckets = Buckets.fitting(n_vertices, n_edges, exchange.n_workers)
+    first_rows = buckets.first_rows
+    n_buckets = len(first_rows) - 1
+    sizes = np.zeros(n_buckets, np.int64)
+    for part_sizes in threads.stream(lambda part: buckets.count_arcs(part, 0, n_buckets), edges):
+        sizes += part_sizes
+    sizes = exchange.total(sizes)
+    work_before = first_rows + np.concatenate([[0], np.cumsum(sizes)])
+    cuts = balanced_cuts(work_before, blocks_per_worker(n_blocks, exchange.n_workers))
+    low, high = cuts[exchange.worker : exchange.worker + 2].tolist()
+    builder = RowBuilder(buckets, low, sizes[low:high], n_weights > 0)
+    owners = np.repeat(np.arange(exchange.n_workers, dtype=np.int32), np.diff(cuts))
+    deque(threads.stream(builder.add, _delivered(exchange, edges, buckets, owners)), maxlen=0)
+    return builder.finish(threads), first_rows[cuts]
+
+
+def make_shard(
+    exchange: Exchange,
+    threads: Threads,
+    rows: Rows,
+    worker_bounds: HostArray,
+    ids: Ids,
+    n_blocks: int | None,
+    room_for_slots: Callable[[HostArray], HostArray] | None = None,
+) -> Shard:
+    """A shard on the CPU. The rows' columns are overwritten, unless ``room_for_slots`` is given."""
+    n_vertices = int(worker_bounds[-1])
+    share = blocks_per_worker(n_blocks, exchange.n_workers)[exchange.worker] if n_blocks else None
+    parts = cut_rows(rows, share)
+    room = room_for_slots or _same_room
+    blocks = threads.map(lambda part: make_block(part, n_vertices, threads, room), parts)
+    block_bounds = np.array([*(part.start for part in parts), ids.stop])
+    shard = Shard(
+        CpuDevice(threads),
+        blocks,
+        block_bounds,
+        worker_bounds,
+        _routes(exchange, blocks, worker_bounds),
+        np.empty(sum(block.n_slots for block in blocks), np.uint64),
+        np.empty(sum(block.n_slots for block in blocks), np.uint32),
+    )
+    shard.set_owned(shard.degrees, np.diff(rows.indptr))
+    fill_ghosts(exchange, shard, shard.degrees)
+    if ids.listed is None and len(blocks) == 1:
+        shard.keys = blocks[0].indices.view(np.uint64)
+    elif ids.listed is None:
+        for block, keys in zip(blocks, shard.by_block(shard.keys), strict=True):
+            keys[:] = block.indices
+    else:
+        shard.set_owned(shard.keys, ids.keys())
+        fill_ghosts(exchange, shard, shard.keys)
+    return shard
+
+
+def _same_room(columns: HostArray) -> HostArray:
+    return columns if columns.dtype == np.uint32 else np.empty(len(columns), np.uint32)
+
+
+def _delivered(
+    exchange: Exchange, edges: deque[Edges], buckets: Buckets, owners: HostArray
+) -> Iterator[Edges]:
+    """The edges that have an end on this worker."""
+    if exchange.n_workers == 1:
+        while edges:
+            yield edges.popleft()
+        return
+    more = True
+    while more:
+        routed, count = [], 0
+        while edges and count < EDGES_PER_STEP:
+            count += len(edges[0].sources)
+            routed.append(buckets.route(edges.popleft(), owners, exchange.n_workers))
+        outgoing = [
+            ([parts[worker] for parts in routed], bool(edges))
+            for worker in range(exchange.n_workers)
+        ]
+        received = exchange.all_to_all(outgoing)
+        more = any(sender_has_more for _, sender_has_more in received)
+        for parts, _ in received:
+            yield from parts
+
+
+def _routes(exchange: Exchange, blocks: list[Block], worker_bounds: HostArray) -> list[Route]:
+    """Tell each worker which of its vertices are ghosts here."""
+    slot_dtype = index_dtype(sum(block.n_slots for block in blocks))
+    row_dtype = index_dtype(int(np.diff(worker_bounds).max()))
+    wanted = [[np.empty(0, row_dtype)] for _ in range(exchange.n_workers)]
+    imports = [[np.empty(0, slot_dtype)] for _ in range(exchange.n_workers)]
+    offset = 0
+    for block in blocks:
+        for low, high in ((0, block.first), (block.stop, block.n_slots)):
+            cuts = low + np.searchsorted(block.indices[low:high], worker_bounds)
+            for worker, (begin, end) in enumerate(pairwise(cuts.tolist())):
+                if begin < end:
+                    rows = block.indices[begin:end] - worker_bounds[worker]
+                    wanted[worker].append(rows.astype(row_dtype))
+                    imports[worker].append(
+                        np.arange(offset + begin, offset + end, dtype=slot_dtype)
+                    )
+        offset += block.n_slots
+    exports = exchange.all_to_all([np.concatenate(rows) for rows in wanted])
+    return [
+        Route(rows, np.concatenate(slots)) for rows, slots in zip(exports, imports, strict=True)
+    ]

@@ -1,0 +1,133 @@
+"""Which columns of a table are an edge's ends and its weight."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from distgraph._errors import InputError
+from distgraph.io._source import Column, ReadOptions, Source, quoted
+
+_END_NAMES = (("source", "target"), ("src", "dst"), ("from", "to"))
+_WEIGHT_NAMES = ("weight", "score", "value", "similarity")
+_SIDE_MARKS = (("l", "r"), ("left", "right"), ("x", "y"), ("ltable", "rtable"), ("a", "b"))
+
+
+class EdgeColumns(NamedTuple):
+    source: int
+    target: int
+    weight: int | None
+
+
+def folded(names: Sequence[str]) -> list[str]:
+    return [name.strip().casefold() for name in names]
+
+
+def names_both_ends(row: Sequence[str], options: ReadOptions) -> bool:
+    """Whether a row has the names that the user asked for, or else the usual ones."""
+    names = set(folded(row))
+    asked = [
+        column
+        for column in (options.source, options.target, options.weight)
+        if isinstance(column, str) and not column.isdigit()
+    ]
+    if asked:
+        return names.issuperset(folded(asked))
+    return all(names.intersection(usual) for usual in zip(*_END_NAMES, strict=True))
+
+
+def find_column(column: Column, names: Sequence[str] | None, width: int, what: str) -> int:
+    """A name as written, a name in any case, or a position from 0."""
+    if isinstance(column, str) and names is not None:
+        for candidates, wanted in ((list(names), column), (folded(names), folded([column])[0])):
+            if candidates.count(wanted) > 1:
+                raise InputError(f"{what}: several columns are named {quoted(column)}")
+            if wanted in candidates:
+                return candidates.index(wanted)
+    if re.fullmatch(r"[0-9]{1,9}", str(column)) and int(column) < width:
+        return int(column)
+    has = f"the columns are {_listed(names)}" if names else f"there are {width}, with no header"
+    raise InputError(f"{what}: no column {quoted(column)}; {has}, and positions count from 0")
+
+
+def choose_columns(
+    names: Sequence[str] | None, width: int, options: ReadOptions, table: str
+) -> EdgeColumns:
+    """``names`` is None for a table with no header."""
+    chosen = {
+        role: find_column(column, names, width, f"{table}, --{role}")
+        for role in ("source", "target", "weight")
+        if (column := getattr(options, role)) is not None and not isinstance(column, bool)
+    }
+    if len(set(chosen.values())) < len(chosen):
+        raise InputError(f"{table}: --source, --target and --weight must be different columns")
+    if names is not None:
+        _add_usual_names(chosen, folded(names), table)
+    # An unnamed first column is the row number that pandas and R write.
+    numbered = names is not None and width > 2 and names[0].strip() in ("", "Unnamed: 0")
+    spare = [at for at in range(numbered, width) if at not in chosen.values()]
+    missing = [role for role in ("source", "target") if role not in chosen]
+    if missing and names is not None and width - numbered > 3:
+        raise InputError(
+            f"{table}: cannot tell which of the columns {_listed(names)} are the ends of an edge; "
+            "name them with --source and --target"
+        )
+    if len(spare) < len(missing):
+        raise InputError(
+            f"{table}: an edge needs two columns of ids, separated by commas, semicolons, "
+            "tabs, bars or blanks"
+        )
+    chosen.update(zip(missing, spare, strict=False))
+    if names is None and width > 2 and 2 not in chosen.values():
+        chosen.setdefault("weight", 2)
+    weight = chosen.get("weight") if options.reads_weights else None
+    return EdgeColumns(chosen["source"], chosen["target"], weight)
+
+
+def note_doubts(
+    source: Source,
+    columns: EdgeColumns,
+    names: Sequence[str] | None,
+    numeric: Sequence[int],
+    options: ReadOptions,
+) -> None:
+    """Record what a matching should warn of."""
+    labels = [quoted(name) for name in names] if names else None
+    unused = [at for at in numeric if at not in columns and (not names or names[at].strip())]
+    if unused and options.weight is None:
+        used = "every weight is 1"
+        if columns.weight is not None:
+            used = f"the weights are column {labels[columns.weight] if labels else columns.weight}"
+        source.match_warnings.append(
+            f"{source.name}: {used}, and the numbers in column "
+            f"{labels[unused[0]] if labels else unused[0]} are unused; --weight chooses the column"
+        )
+    if names:
+        one, other = (
+            re.findall(r"[^\W_]+", names[at].casefold()) for at in (columns.source, columns.target)
+        )
+        if len(one) == len(other) > 1 or {*one, *other} == {"left", "right"}:
+            differences = [pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]]
+            source.paired_tables = (
+                len(differences) == 1 and tuple(sorted(differences[0])) in _SIDE_MARKS
+            )
+
+
+def _add_usual_names(chosen: dict[str, int], names: list[str], table: str) -> None:
+    # A whole pair goes first: beside `from` and `to`, `source` says where the record came from.
+    pairs = sorted(_END_NAMES, key=lambda pair: not set(pair) <= set(names))
+    sources, targets = zip(*pairs, strict=True)
+    for role, usual in (("source", sources), ("target", targets), ("weight", _WEIGHT_NAMES)):
+        free = [
+            name for name in usual if name in names and names.index(name) not in chosen.values()
+        ]
+        if free and role not in chosen:
+            if names.count(free[0]) > 1:
+                raise InputError(
+                    f"{table}: several columns are named {quoted(free[0])}; "
+                    f"give a position with --{role}"
+                )
+            chosen[role] = names.index(free[0])
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names[:30])) + (", ..." if len(names) > 30 else "")

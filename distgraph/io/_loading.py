@@ -1,0 +1,110 @@
+"""Loading a graph: the client hands out pieces, and the workers do the rest together."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, cycle
+
+import numpy as np
+
+from distgraph.devices._select import wants_gpu
+from distgraph.devices._threads import Threads
+from distgraph.engine._exchange import Exchange
+from distgraph.engine._team import Each, Held, Team
+from distgraph.graph._ids import Ids
+from distgraph.graph._shard import Shard
+from distgraph.io._assembly import make_shard, merge_rows
+from distgraph.io._entries import Cleaning, Entries
+from distgraph.io._numbering import hand_to_owners
+from distgraph.io._objects import portable
+from distgraph.io._source import BATCH_ROWS, Batch, Piece, Source, narrowed, vertex_batch
+from distgraph.io._summary import Placement, Summary, place_shard
+
+
+def load_source(
+    team: Team,
+    source: Source,
+    cleaning: Cleaning,
+    placement: Placement,
+    shard: Held[Shard],
+    ids: Held[Ids],
+) -> Summary:
+    """Fill ``shard`` and ``ids`` on every worker."""
+    sent = team.hold()
+    team.run(_prepare, sent, placement.device)
+    held_here = chain(portable(source.in_memory), map(vertex_batch, source.vertices))
+    for worker, batch in zip(cycle(range(team.n_workers)), held_here):
+        team.ask(worker, _collect, sent, [batch])
+    team.compute(source.tasks, _collect, sent)
+    plan = replace(source, pieces=(), in_memory=(), vertices=(), tasks=())
+    pieces = Each(_share_out(source.pieces, team.n_workers))
+    return team.run(_load, plan, pieces, sent, cleaning, placement, shard, ids)[0]
+
+
+def _share_out(pieces: Sequence[Piece], n_workers: int) -> list[list[Piece]]:
+    """Largest first, each to the worker with the least so far."""
+    shares: list[list[int]] = [[] for _ in range(n_workers)]
+    loads = np.zeros(n_workers)
+    for number in sorted(range(len(pieces)), key=lambda number: -pieces[number].size):
+        worker = int(loads.argmin())
+        shares[worker].append(number)
+        loads[worker] += pieces[number].size + 1
+    return [[pieces[number] for number in sorted(share)] for share in shares]
+
+
+def _prepare(exchange: Exchange, sent: Held[deque[Batch]], device: str) -> None:
+    wants_gpu(device)  # A missing GPU should show before the long part.
+    sent.set(deque())
+
+
+def _collect(sent: Held[deque[Batch]], batches: list[Batch]) -> None:
+    sent.get().extend(batches)
+
+
+def _load(
+    exchange: Exchange,
+    source: Source,
+    pieces: list[Piece],
+    sent: Held[deque[Batch]],
+    cleaning: Cleaning,
+    placement: Placement,
+    held_shard: Held[Shard],
+    held_ids: Held[Ids],
+) -> Summary:
+    threads = Threads(placement.threads[exchange.worker])
+    entries = Entries(exchange, threads, source, cleaning)
+    entries.read(_batches(exchange, threads, source, pieces, sent.get()))
+    naming, sides = entries.number()
+    edges = entries.cleaned(naming.n_vertices)
+    rows, bounds = merge_rows(exchange, threads, edges, naming.n_vertices, placement.n_blocks)
+
+    notes = entries.notes
+    negative = np.count_nonzero(rows.weights < 0) if rows.weights.min(initial=0) < 0 else 0
+    n_arcs, n_negative = exchange.total(np.array([len(rows.columns), negative])).tolist()
+    notes.repeats = entries.n_read - notes.filtered - notes.loops - n_arcs // 2
+    if source.check_counts:
+        as_listed = not (cleaning.filters or cleaning.bipartite)
+        source.check_counts(entries.n_declared, notes.repeats if as_listed else None)
+    if n_negative:
+        notes.match_warnings.append(
+            f"edges of negative weight are never matched, and the graph has {n_negative // 2:,}; "
+            "--absolute matches by magnitude"
+        )
+
+    start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
+    ids = Ids(naming, start, stop, hand_to_owners(exchange, sides, bounds) if sides else None)
+    del sides
+    held_ids.set(ids)
+    shard = make_shard(exchange, threads, rows, bounds, ids, placement.n_blocks)
+    return place_shard(exchange, shard, ids, notes, placement, held_shard)
+
+
+def _batches(
+    exchange: Exchange, threads: Threads, source: Source, pieces: list[Piece], sent: deque[Batch]
+) -> Iterator[Batch]:
+    while sent:
+        yield sent.popleft()
+    for piece in pieces:
+        yield from piece.read(threads)
+    for start in range(0, source.vertex_count, BATCH_ROWS)[exchange.worker :: exchange.n_workers]:
+        yield vertex_batch(narrowed(np.arange(start, min(start + BATCH_ROWS, source.vertex_count))))

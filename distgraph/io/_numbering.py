@@ -1,0 +1,203 @@
+"""Numbering a table's ids: a vertex's index is the rank of its id among all the workers' ids.
+
+Each worker finds its distinct ids, a sample sort merges them, and the ranks travel back. No worker
+sees more ids than it read, plus its share of the sorted whole.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distgraph._types import HostArray
+from distgraph.devices._threads import Threads
+from distgraph.engine._exchange import Exchange
+from distgraph.graph._arrow import own_copy, text_array, to_arrow, to_numpy
+from distgraph.graph._bitset import RankedSet
+from distgraph.graph._partition import index_dtype
+from distgraph.io._source import IdValues, narrowed
+
+TEXT = pa.large_string()
+
+_INTEGER = r"^(0|-?[1-9][0-9]{0,19})(\.0+)?$"
+_SAMPLES_PER_WORKER = 256
+_BITS_PER_VALUE = 16
+"""Integers are ranked in a bit set if their range is no wider than this for each one read."""
+
+
+class SortedIds(NamedTuple):
+    """One worker's stretch of all ids in order."""
+
+    first_index: int
+    ids: pa.Array
+
+
+def unify(exchange: Exchange, columns: list[IdValues], typed_as_text: bool) -> pa.DataType:
+    """Bring every column on every worker to one of int64, uint64 and text, in place."""
+    integers = None if typed_as_text else _as_integers(columns)
+    filled = [column for column in integers or [] if len(column)]
+    negative = any(column.dtype == np.int64 and column.min() < 0 for column in filled)
+    huge = any(column.dtype == np.uint64 for column in filled)
+    is_text, negative, huge = exchange.total(np.array([integers is None, negative, huge], int))
+    if is_text or (negative and huge):
+        for at, column in enumerate(columns):
+            columns[at] = to_arrow(column).cast(TEXT) if isinstance(column, np.ndarray) else column
+        return TEXT
+    columns[:] = integers or []
+    return pa.uint64() if huge else pa.int64()
+
+
+def number(
+    exchange: Exchange,
+    threads: Threads,
+    columns: list[IdValues],
+    kind: pa.DataType,
+    first_index: int,
+) -> tuple[SortedIds, int]:
+    """Replace the ids in ``columns`` by indices. Returns this worker's ids and the count of all."""
+    distinct = _rank_locally(threads, columns, kind)
+    if exchange.n_workers == 1 and not first_index:
+        return SortedIds(0, distinct), len(distinct)
+    cuts = _splitting_cuts(exchange, distinct)
+    received = exchange.all_to_all([own_copy(distinct[low:high]) for low, high in pairwise(cuts)])
+    runs = [run if kind == TEXT else to_numpy(run).copy() for run in received]
+    merged = _rank_locally(threads, runs, kind)
+    bounds = exchange.consult(
+        len(merged), lambda counts: [*accumulate(counts, initial=first_index)]
+    )
+    dtype = index_dtype(bounds[-1])
+    replies = [run.astype(dtype) + dtype(bounds[exchange.worker]) for run in runs]
+    indices = np.concatenate(exchange.all_to_all(replies))
+    _translate(threads, columns, lambda _: indices)
+    return SortedIds(bounds[exchange.worker], merged), bounds[-1] - first_index
+
+
+def hand_to_owners(exchange: Exchange, sides: Sequence[SortedIds], bounds: HostArray) -> pa.Array:
+    """The ids of the vertices that this worker owns."""
+    parts = []
+    for first_index, ids in sides:
+        cuts = (bounds - first_index).clip(0, len(ids)).tolist()
+        parts += exchange.all_to_all([own_copy(ids[low:high]) for low, high in pairwise(cuts)])
+    return pa.concat_arrays(parts)
+
+
+def integers_in(text: pa.Array) -> HostArray | None:
+    """The values, if each is written plainly or as ``12.0`` and all fit one 64-bit type."""
+    for probe in (text[:16], text):
+        if not pc.all(pc.match_substring_regex(probe, _INTEGER), min_count=0).as_py():
+            return None
+    digits = pc.replace_substring_regex(text, r"\.0+$", "")
+    for kind in (pa.int64(), pa.uint64()):
+        try:
+            return narrowed(to_numpy(digits.cast(kind)))
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def empty_ids(kind: pa.DataType) -> pa.Array:
+    if kind == TEXT:
+        return text_array(np.zeros(1, np.int64), np.empty(0, np.uint8))
+    return to_arrow(np.empty(0, str(kind)))
+
+
+def _as_integers(columns: list[IdValues]) -> list[HostArray] | None:
+    integers = []
+    for column in columns:
+        values = column if isinstance(column, np.ndarray) else integers_in(column)
+        if values is None:
+            return None
+        integers.append(values)
+    return integers
+
+
+def _rank_locally(threads: Threads, columns: list[IdValues], kind: pa.DataType) -> pa.Array:
+    """Replace each id by its position among the sorted distinct ids, and return those."""
+    count = sum(map(len, columns))
+    if not count:
+        columns[:] = [np.empty(0, np.uint32)] * len(columns)
+        return empty_ids(kind)
+    if kind == pa.int64():
+        lowest = min(int(column.min()) for column in columns if len(column))
+        span = max(int(column.max()) for column in columns if len(column)) - lowest + 1
+        if span <= _BITS_PER_VALUE * count:
+            return _rank_by_bits(threads, columns, RankedSet(lowest, span))
+    return _rank_by_hashing(threads, columns, kind)
+
+
+def _rank_by_bits(threads: Threads, columns: list[HostArray], seen: RankedSet) -> pa.Array:
+    for column in columns:
+        seen.add(column)
+    members = seen.members()
+    dtype = index_dtype(len(members))
+
+    def rank(at: int) -> None:
+        column = columns[at]
+        reusable = column.dtype == dtype and column.flags.writeable
+        columns[at] = seen.rank(column, column if reusable else np.empty(len(column), dtype))
+
+    threads.map(rank, range(len(columns)))
+    return to_arrow(members)
+
+
+def _rank_by_hashing(threads: Threads, columns: list[IdValues], kind: pa.DataType) -> pa.Array:
+    """Each thread encodes some of the columns; one sort then merges their dictionaries."""
+    filled = [at for at, column in enumerate(columns) if len(column)]
+    groups = [filled[start :: threads.count] for start in range(min(threads.count, len(filled)))]
+
+    def encode(group: list[int]) -> pa.Array:
+        chunks = (
+            columns[at] if kind == TEXT else to_arrow(columns[at].astype(str(kind), copy=False))
+            for at in group
+        )
+        encoded = pa.chunked_array(list(chunks)).dictionary_encode().chunks
+        for at, chunk in zip(group, encoded, strict=True):
+            columns[at] = to_numpy(chunk.indices)
+        return encoded[-1].dictionary
+
+    dictionaries = threads.map(encode, groups)
+    merged = pa.chunked_array(dictionaries).dictionary_encode().chunks
+    distinct = merged[-1].dictionary
+    order = pc.sort_indices(distinct)
+    ranks = np.empty(len(distinct), index_dtype(len(distinct)))
+    ranks[to_numpy(order)] = np.arange(len(distinct))
+    tables: dict[int, HostArray] = {}
+    for group, chunk in zip(groups, merged, strict=True):
+        tables |= dict.fromkeys(group, ranks[to_numpy(chunk.indices)])
+    _translate(threads, columns, lambda at: tables.get(at, ranks))
+    return distinct.take(order)
+
+
+def _translate(
+    threads: Threads, columns: list[IdValues], table_for: Callable[[int], HostArray]
+) -> None:
+    def translate(at: int) -> None:
+        table = table_for(at)
+        columns[at] = table.take(columns[at]) if len(columns[at]) else table[:0]
+
+    threads.map(translate, range(len(columns)))
+
+
+def _splitting_cuts(exchange: Exchange, distinct: pa.Array) -> list[int]:
+    """Where to cut this worker's sorted ids so that each worker merges about as many."""
+    step = max(1, len(distinct) // _SAMPLES_PER_WORKER)
+    sample = distinct.take(to_arrow(np.arange(0, len(distinct), step))).to_pylist()
+
+    def choose(reports: list[tuple[list[int | str], int]]) -> list[int | str]:
+        # Python orders text by code point, which is the order of its UTF-8 bytes.
+        weighted = sorted((value, stands_for) for values, stands_for in reports for value in values)
+        if not weighted:
+            return [0] * (exchange.n_workers - 1)
+        totals = np.cumsum([stands_for for _, stands_for in weighted])
+        goals = totals[-1] * np.arange(1, exchange.n_workers) / exchange.n_workers
+        return [weighted[at][0] for at in np.searchsorted(totals, goals)]
+
+    splitters = exchange.consult((sample, step), choose)
+    cuts = [
+        bisect_left(distinct, splitter, key=lambda value: value.as_py()) for splitter in splitters
+    ]
+    return [0, *cuts, len(distinct)]

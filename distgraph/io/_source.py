@@ -1,0 +1,151 @@
+"""What every reader produces: a plan of pieces, each of which some worker turns into batches."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from distgraph._errors import InputError
+from distgraph._types import HostArray
+from distgraph.devices._threads import Threads
+from distgraph.graph._block import MAX_VERTICES
+
+BATCH_ROWS = 1 << 18
+UNTYPED = pa.null()
+"""The type of ids in a text file: integers if all of them look so, and otherwise text."""
+
+Column: TypeAlias = str | int
+IdValues: TypeAlias = HostArray | pa.Array
+"""Integers in NumPy, or text as Arrow's ``large_string``. None is missing."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    encoding: str = "utf-8"
+    header: bool | None = None
+    source: Column | None = None
+    target: Column | None = None
+    weight: Column | bool | None = None
+    bipartite: bool = False
+    n_workers: int = 1
+    """How many workers will share the pieces."""
+
+    @property
+    def reads_weights(self) -> bool:
+        return self.weight is not False
+
+
+@dataclass
+class Batch:
+    """Entries as they were read: ids for a table, indices from 0 for a matrix."""
+
+    sources: IdValues
+    targets: IdValues | None
+    """None if the sources are vertices rather than the ends of edges."""
+    weights: HostArray | None = None
+    weight_fault: Callable[[], str] | None = None
+    """Says where the first unusable weight is. Finding a line number can be slow, so it is lazy."""
+    entries: int | None = None
+    """How many of the entries that the file declares these are, if not one each."""
+    id_like_comment: Callable[[], str] | None = None
+    """Says where a line was passed over that could also be an edge with an id such as ``#tag``."""
+
+
+class Piece(NamedTuple):
+    read: Callable[[Threads], Iterator[Batch]]
+    size: int
+    """In any unit that the pieces of a source share."""
+
+
+class Shape(NamedTuple):
+    """The vertices of a matrix or a numbered format."""
+
+    n_rows: int
+    n_columns: int
+    base: int
+    """The id of the first row and column."""
+
+
+@dataclass
+class Source:
+    name: str
+    pieces: Sequence[Piece] = ()
+    shape: Shape | None = None
+    """None for a table, whose vertices are the ids in it."""
+    id_types: tuple[pa.DataType, ...] = ()
+    """The types of a table's id columns."""
+    expected_entries: int = 0
+    """Declared, or estimated without reading much."""
+    weighted: bool = False
+    check_counts: Callable[[int, int | None], None] | None = None
+    """Called with the entries read and the repeats merged, if known, to refuse a cut file."""
+    in_memory: Iterable[Batch] = ()
+    """Batches of data that the client holds."""
+    tasks: Sequence[Any] = ()
+    """Dask tasks that each give a list of batches."""
+    vertices: Sequence[IdValues] = ()
+    """Ids that are vertices even if no edge has them."""
+    vertex_count: int = 0
+    """So are the integers from 0 up to this."""
+    warnings: list[str] = field(default_factory=list)
+    match_warnings: list[str] = field(default_factory=list)
+    """Doubts that matter only to a matching."""
+    paired_tables: bool = False
+    """The id columns are named as if they came from two tables."""
+
+
+def checked_shape(n_rows: int, n_columns: int, base: int, place: str) -> Shape:
+    if min(n_rows, n_columns) < 0:
+        raise InputError(f"{place}: the number of vertices is negative")
+    if (count := n_rows if n_rows == n_columns else n_rows + n_columns) > MAX_VERTICES:
+        raise InputError(f"{place}: {count:,} vertices are more than the limit of 2^40")
+    return Shape(n_rows, n_columns, base)
+
+
+def vertex_batch(ids: IdValues) -> Batch:
+    return Batch(ids, None, entries=0)
+
+
+def weighted_batch(
+    sources: IdValues, targets: IdValues, weights: HostArray | None, describe: Callable[[int], str]
+) -> Batch:
+    """``describe`` says where an entry is and what its weight looks like."""
+    if weights is None:
+        return Batch(sources, targets)
+    weights = np.asarray(np.abs(weights) if np.iscomplexobj(weights) else weights, np.float64)
+    usable = np.isfinite(weights)
+    if usable.all():
+        return Batch(sources, targets, weights)
+    entry = int(usable.argmin())
+    return Batch(sources, targets, weight_fault=lambda: describe(entry))
+
+
+def bad_weight(place: str, shown: object) -> str:
+    problem = "is empty" if shown in ("", None) else f"{quoted(shown)} is not a finite number"
+    return f"{place}: the weight {problem}; correct it, or choose another column with --weight"
+
+
+def quoted(value: object) -> str:
+    """A user's value, short and harmless on a terminal."""
+    shown = repr(value)
+    return shown if len(shown) <= 60 else f"{shown[:57]}..."
+
+
+def narrowed(values: HostArray) -> HostArray:
+    """Integers as uint32 where they fit, which halves what a worker holds; else as 64 bits."""
+    lowest, highest = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    if lowest >= 0 and highest < 2**32:
+        return values.astype(np.uint32)
+    return values.astype(np.int64 if highest < 2**63 else np.uint64)
+
+
+def refuse_table_options(options: ReadOptions, name: str) -> None:
+    given = {"source": options.source, "target": options.target, "header": options.header}
+    if not isinstance(options.weight, bool):
+        given["weight"] = options.weight
+    for option, value in given.items():
+        if value is not None:
+            raise InputError(f"{name} has no named columns, so --{option} does not apply")

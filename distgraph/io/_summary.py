@@ -1,0 +1,78 @@
+"""The last step of any load: the shards go to their devices, and the client gets a summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from distgraph.devices._select import select_device
+from distgraph.devices._threads import Threads
+from distgraph.engine._exchange import Exchange
+from distgraph.engine._team import Held
+from distgraph.graph._ids import Ids, Naming
+from distgraph.graph._shard import Shard
+
+
+@dataclass(frozen=True)
+class Placement:
+    n_blocks: int | None
+    device: str
+    threads: Sequence[int]
+    """For each worker."""
+
+
+@dataclass
+class Notes:
+    """What reading and cleaning the input found."""
+
+    loops: int = 0
+    repeats: int = 0
+    filtered: int = 0
+    weight_fault: str | None = None
+    """Why the weights cannot be used, if they cannot."""
+    warnings: list[str] = field(default_factory=list)
+    match_warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the client knows of a loaded graph."""
+
+    naming: Naming
+    notes: Notes
+    device: str
+    max_degree: int
+    weighted: bool
+    n_edges: int
+    n_blocks: int
+    n_ghosts: int
+    n_bytes: int
+
+
+def place_shard(
+    exchange: Exchange,
+    shard: Shard,
+    ids: Ids,
+    notes: Notes,
+    placement: Placement,
+    held: Held[Shard],
+) -> Summary:
+    device = select_device(placement.device, Threads(placement.threads[exchange.worker]))
+    counts = [
+        sum(len(block.weights) for block in shard.blocks),
+        sum(len(block.neighbors) for block in shard.blocks),
+        len(shard.blocks),
+        len(shard.keys) - shard.n_owned,
+        shard.n_bytes + (0 if ids.listed is None else ids.listed.nbytes),
+    ]
+    n_weights, n_arcs, *sizes = exchange.total(np.array(counts)).tolist()
+    held.set(shard.moved_to(device))
+    return Summary(
+        ids.naming,
+        notes,
+        exchange.consult(device.name, lambda names: "+".join(sorted(set(names)))),
+        exchange.consult(int(shard.degrees.max(initial=0)), max),
+        n_weights > 0,
+        n_arcs // 2,
+        *sizes,
+    )

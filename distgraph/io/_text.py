@@ -1,0 +1,170 @@
+"""Text files as chunks of whole lines, in UTF-8, and the way back from a byte to its line."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from distgraph._errors import InputError
+from distgraph.io._files import File
+
+CHUNK_BYTES = 1 << 22
+HEAD_BYTES = 1 << 17
+MIN_RANGE_BYTES = 1 << 16
+"""A worker is given no shorter range of a file."""
+MAX_LINE_BYTES = 1 << 24
+
+
+class Chunk(NamedTuple):
+    data: bytearray
+    offset: int
+    """Of its first byte, in the file's text as UTF-8."""
+
+
+class Span(NamedTuple):
+    """The lines that begin in a range of bytes."""
+
+    start: int
+    stop: int | None = None
+    at_line_start: bool = True
+
+
+@dataclass(frozen=True)
+class TextFile:
+    file: File
+    encoding: str
+    max_line_bytes: int = MAX_LINE_BYTES
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    def chunks(self, span: Span, size: int | None = None) -> Iterator[Chunk]:
+        for chunk in self._unchecked_chunks(span, size or CHUNK_BYTES):
+            try:
+                chunk.data.decode()
+                bad_byte = chunk.data.find(0)
+            except UnicodeDecodeError as error:
+                bad_byte = error.start
+            if bad_byte >= 0:
+                raise self._undecodable(self.place(chunk.offset + bad_byte))
+            if chunk.offset == 0 and chunk.data.startswith(codecs.BOM_UTF8):
+                chunk = Chunk(chunk.data[3:], 3)
+            yield chunk
+
+    def head_lines(self) -> Iterator[tuple[str, int]]:
+        """Lines from the top, without their ends, each with the offset of the next."""
+        for data, offset in self.chunks(Span(0), HEAD_BYTES):
+            for line in data.splitlines(keepends=True):
+                offset += len(line)
+                yield line.decode().rstrip("\r\n"), offset
+
+    def spans(self, start: int, count: int) -> list[Span]:
+        """The text from ``start`` in up to ``count`` ranges, if the file can be entered there."""
+        length = self.file.size - start
+        count = max(1, min(count, length // MIN_RANGE_BYTES)) if self._seekable else 1
+        cuts = [start + length * part // count for part in range(count)]
+        return [Span(low or 0, high, low == start) for low, high in pairwise([*cuts, None])]
+
+    def place(self, offset: int) -> str:
+        """``name, line N`` for a byte. This reads the file up to it."""
+        line, previous = 1, b""
+        with self._reader(0) as read:
+            while offset > 0 and (data := read(CHUNK_BYTES)[:offset]):
+                line += data.count(b"\n") + data.count(b"\r") - (previous + data).count(b"\r\n")
+                offset, previous = offset - len(data), data[-1:]
+        return f"{self.name}, line {line}"
+
+    @property
+    def _is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+
+    @property
+    def _seekable(self) -> bool:
+        return self.file.seekable and self._is_utf8
+
+    @contextmanager
+    def _reader(self, start: int) -> Iterator[Callable[[int], bytes]]:
+        with self.file.open() as stream:
+            read = stream.read
+            if not self._is_utf8:
+                read = partial(self._transcode, io.TextIOWrapper(stream, self.encoding, newline=""))
+            if self._seekable:
+                stream.seek(start)
+            else:
+                # A character is at most four bytes, so this never reads past `start`.
+                while start > 0 and (skipped := read(min(max(start // 4, 1), CHUNK_BYTES))):
+                    start -= len(skipped)
+            yield read
+
+    def _transcode(self, text: io.TextIOWrapper, count: int) -> bytes:
+        try:
+            return text.read(count).encode()
+        except UnicodeError as error:
+            raise self._undecodable(self.name) from error
+
+    def _undecodable(self, place: str) -> InputError:
+        return InputError(
+            f"{place}: this is not {self.encoding} text. If it is text, give its encoding with "
+            "--encoding, for example cp1252 or utf-16"
+        )
+
+    def _unchecked_chunks(self, span: Span, size: int) -> Iterator[Chunk]:
+        offset = span.start - (not span.at_line_start)
+        in_foreign_line = not span.at_line_start
+        pending = bytearray()
+        with self._reader(offset) as read:
+            while span.stop is None or offset < span.stop:
+                more = read(max(size, len(pending)))
+                pending += more
+                if in_foreign_line:
+                    end = _next_line(pending, 0)
+                else:
+                    end = _next_line(pending, span.stop - 1 - offset) if span.stop else 0
+                    if more and not end:
+                        end = _last_record_end(pending, may_wait=len(pending) < MAX_LINE_BYTES)
+                if not more and not end:
+                    end = len(pending)
+                if end:
+                    data, pending = pending, pending[end:]
+                    del data[end:]
+                    if not in_foreign_line:
+                        yield Chunk(data, offset)
+                    offset, in_foreign_line = offset + end, False
+                elif len(pending) > self.max_line_bytes:
+                    raise InputError(
+                        f"{self.place(offset)}: the line is longer than the limit of "
+                        f"{self.max_line_bytes >> 20} MiB"
+                    )
+                if not more and not pending:
+                    return
+
+
+def _next_line(data: bytearray, start: int) -> int:
+    """Where the line after the one that holds ``start`` begins, or 0 if that is not yet known."""
+    feed = data.find(b"\n", start)
+    lone_return = data.find(b"\r", start, feed - 1 if feed >= 0 else -1) if feed != start else -1
+    return (feed if lone_return < 0 else lone_return) + 1
+
+
+def _last_record_end(data: bytearray, may_wait: bool) -> int:
+    """The end of the last whole line, if possible one outside quotes, or 0.
+
+    A stray quote can mislead this, but never silently: a chunk that ends inside a quoted field is
+    refused when it is split into fields.
+    """
+    last = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+    if data.find(b'"', 0, last) < 0 or data.count(b'"', 0, last) % 2 == 0:
+        return last
+    end, inside = last, True
+    while inside and (quote := data.rfind(b'"', 0, end)) >= 0:
+        start = (
+            max(data.rfind(b"\n", 0, quote), data.rfind(b"\r", max(0, quote - HEAD_BYTES), quote))
+            + 1
+        )
+        end, inside = start, data.count(b'"', start, end) % 2 == 0
+    return end or (0 if may_wait else last)
