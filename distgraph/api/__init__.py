@@ -1,0 +1,1 @@
+"""Internal: what stands behind the public names."""

@@ -1,0 +1,134 @@
+"""A run's answer as the workers hold it, and the tables that they make of it."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.devices._device import Device
+from distgraph.devices._jit import kernel
+from distgraph.engine._exchange import Exchange
+from distgraph.engine._team import Held
+from distgraph.graph._arrow import text_array, to_arrow
+from distgraph.graph._ids import SIDES, Ids
+from distgraph.io._writers import CHUNK_ROWS, ChunkMaker
+
+_HALF_MANTISSA_BITS = 27
+
+
+@dataclass
+class Answer:
+    """Arrays with an entry for each vertex on this worker. They stay on the device until read."""
+
+    device: Device
+    on_device: list[DeviceArray]
+
+    @cached_property
+    def arrays(self) -> list[HostArray]:
+        with self.device.active():
+            arrays = [self.device.get(array) for array in self.on_device]
+        self.on_device = []
+        return arrays
+
+
+def own_values(exchange: Exchange, answer: Held[Answer]) -> HostArray:
+    return answer.get().arrays[0]
+
+
+def count_colors(exchange: Exchange, answer: Held[Answer]) -> int:
+    return int(answer.get().arrays[0].max(initial=-1)) + 1
+
+
+def count_members(exchange: Exchange, answer: Held[Answer]) -> int:
+    return int(np.count_nonzero(answer.get().arrays[0]))
+
+
+def count_matched(exchange: Exchange, answer: Held[Answer]) -> int:
+    return int(np.count_nonzero(answer.get().arrays[0] >= 0))
+
+
+def sum_vertex_weights(exchange: Exchange, answer: Held[Answer]) -> Fraction:
+    """Exact, so that no partition can change the total."""
+    bins = _sum_by_exponent(answer.get().arrays[1].view(np.int64))
+    total = sum(
+        ((int(bins[exponent, 0]) << _HALF_MANTISSA_BITS) + int(bins[exponent, 1])) << exponent
+        for exponent in np.flatnonzero(bins.any(axis=1)).tolist()
+    )
+    return Fraction(total, 2**1075)
+
+
+def hold_vertex_table(
+    exchange: Exchange,
+    answer: Held[Answer],
+    held_ids: Held[Ids],
+    makers: Held[ChunkMaker],
+    column: str,
+) -> tuple[int, pa.Schema]:
+    """One row for each vertex. Returns this worker's number of rows, and the schema."""
+    ids, values = held_ids.get(), answer.get().arrays[0]
+    values = values.view(np.int8) if values.dtype == np.bool_ else values
+
+    def chunk(number: int) -> pa.Table:
+        rows = np.arange(number * CHUNK_ROWS, min((number + 1) * CHUNK_ROWS, len(values)))
+        columns = {
+            "vertex": ids.take(rows + ids.start).cast(ids.naming.type),
+            column: to_arrow(values[rows]),
+        }
+        if ids.naming.n_rows is not None:
+            columns["side"] = _side_names(rows + ids.start >= ids.naming.n_rows)
+        return pa.Table.from_arrays([*columns.values()], [*columns])
+
+    makers.set(chunk)
+    return len(values), chunk(len(values)).schema
+
+
+def hold_pair_table(
+    exchange: Exchange, answer: Held[Answer], held_ids: Held[Ids], makers: Held[ChunkMaker]
+) -> tuple[int, pa.Schema]:
+    """One row for each pair, at its lower end."""
+    ids, (mates, weights) = held_ids.get(), answer.get().arrays
+    rows = np.flatnonzero(mates > np.arange(ids.start, ids.stop))
+    mate_ids = _ids_of(exchange, ids, mates[rows])
+
+    def chunk(number: int) -> pa.Table:
+        positions = np.arange(number * CHUNK_ROWS, min((number + 1) * CHUNK_ROWS, len(rows)))
+        ends = (ids.take(rows[positions] + ids.start), mate_ids.take(to_arrow(positions)))
+        columns = [*(end.cast(ids.naming.type) for end in ends), to_arrow(weights[rows[positions]])]
+        return pa.Table.from_arrays(columns, ["source", "target", "weight"])
+
+    makers.set(chunk)
+    return len(rows), chunk(len(rows)).schema
+
+
+def _ids_of(exchange: Exchange, ids: Ids, indices: HostArray) -> pa.Array:
+    """The ids of vertices on any worker."""
+    if ids.listed is None or exchange.n_workers == 1:
+        return ids.take(indices)
+    starts = exchange.consult(ids.start, list)
+    order = np.argsort(indices)
+    cuts = [*np.searchsorted(indices[order], starts).tolist(), len(order)]
+    asked = exchange.all_to_all([indices[order[low:high]] for low, high in pairwise(cuts)])
+    answers = pa.concat_arrays(exchange.all_to_all([ids.take(wanted) for wanted in asked]))
+    return answers.take(to_arrow(np.argsort(order)))
+
+
+def _side_names(is_column: HostArray) -> pa.Array:
+    offsets = np.cumsum([0, *map(len, SIDES)])
+    names = text_array(offsets, np.frombuffer("".join(SIDES).encode(), np.uint8))
+    return names.take(to_arrow(is_column.view(np.int8)))
+
+
+@kernel
+def _sum_by_exponent(bits: HostArray) -> HostArray:
+    """For non-negative doubles, the sums of the top and bottom halves of their mantissas."""
+    bins = np.zeros((2048, 2), np.int64)
+    for word in bits:
+        exponent = word >> 52
+        mantissa = (word & (2**52 - 1)) | (2**52 if exponent else 0)
+        bins[max(exponent, 1), 0] += mantissa >> _HALF_MANTISSA_BITS
+        bins[max(exponent, 1), 1] += mantissa & (2**_HALF_MANTISSA_BITS - 1)
+    return bins

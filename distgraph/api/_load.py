@@ -1,0 +1,185 @@
+"""`load`: from any input to a graph."""
+
+import math
+import os
+import warnings
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+from distgraph._arguments import one_of, whole_number
+from distgraph._errors import DistgraphWarning, InputError
+from distgraph.api._graph import Graph
+from distgraph.cluster._find import find_team
+from distgraph.devices._select import DEVICES
+from distgraph.engine._team import Team
+from distgraph.graph._block import MAX_BLOCKS
+from distgraph.io._entries import Cleaning
+from distgraph.io._fields import SplitInsideQuotes
+from distgraph.io._formats import plan_files
+from distgraph.io._generators import Generator
+from distgraph.io._loading import load_source
+from distgraph.io._objects import plan_object
+from distgraph.io._source import ReadOptions, Source
+from distgraph.io._summary import Placement
+from distgraph.io._vertex_list import add_vertices
+
+MAX_THREADS = 1024
+
+
+def load(
+    data: Any,
+    *,
+    format: str | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    weight: str | int | bool | None = None,
+    vertices: Any = None,
+    bipartite: bool = False,
+    absolute: bool = False,
+    min_weight: float | None = None,
+    max_weight: float | None = None,
+    blocks: int | None = None,
+    threads: int | None = None,
+    device: str = "auto",
+    client: Any = None,
+) -> Graph:
+    """Load a simple undirected graph: loops are dropped, and repeats keep their largest weight.
+
+    Parameters
+    ----------
+    data
+        A path, glob, folder or fsspec URL, or a list of them; a SciPy or CuPy sparse matrix or a
+        dense array; a pandas, Arrow, cuDF or Dask table; a tuple ``(sources, targets[, weights])``;
+        or a NetworkX graph. It is never modified.
+    format
+        ``edgelist``, ``parquet``, ``mtx``, ``metis``, ``dimacs``, ``ecl`` or ``npz``. By default
+        it is told from a file's content and name.
+    encoding
+        Of text files.
+    header
+        Whether an edge list's first row names the columns. By default it is told from the row.
+    source, target, weight
+        Columns of a table, by name or by position from 0. ``weight=False`` reads no weights.
+    vertices
+        Vertices to have even if no edge does: a count, a list of ids, or a table or file whose
+        first column is the id.
+    bipartite
+        Keep sources (rows) and targets (columns) apart as two sets of vertices.
+    absolute
+        Take each weight's magnitude.
+    min_weight, max_weight
+        Keep only the entries between these, bounds included. Every vertex stays.
+    blocks
+        How many blocks to cut the graph into; by default one for each worker.
+    threads
+        Threads on each worker; by default all that it has.
+    device
+        ``auto`` uses a GPU where a worker has one; or ``cpu`` or ``gpu``.
+    client
+        The Dask client whose workers hold the graph; by default the active one, if there is one.
+
+    Raises
+    ------
+    InputError
+        If the data or an argument cannot be used. A bad weight is raised only where it is used.
+
+    Examples
+    --------
+    >>> load((["a", "b"], ["b", "c"]))
+    <Graph: 3 vertices, 2 edges>
+    """
+    team = find_team(client)
+    options, cleaning = reading_rules(
+        team,
+        format,
+        encoding,
+        header,
+        source,
+        target,
+        weight,
+        bipartite,
+        absolute,
+        min_weight,
+        max_weight,
+    )
+    placement = placement_on(team, blocks, threads, device)
+    try:
+        graph = _load_planned(team, plan(data, vertices, options), cleaning, placement)
+    except SplitInsideQuotes:
+        if team.n_workers == 1:
+            raise
+        # A quoted line break lay across two workers' ranges, so one worker reads each file whole.
+        unsplit = replace(options, n_workers=1)
+        graph = _load_planned(team, plan(data, vertices, unsplit), cleaning, placement)
+    for message in graph._summary.notes.warnings:
+        warnings.warn(message, DistgraphWarning, stacklevel=2)
+    return graph
+
+
+def reading_rules(
+    team: Team,
+    format: str | None,
+    encoding: str,
+    header: bool | None,
+    source: str | int | None,
+    target: str | int | None,
+    weight: str | int | bool | None,
+    bipartite: bool,
+    absolute: bool,
+    min_weight: float | None,
+    max_weight: float | None,
+) -> tuple[ReadOptions, Cleaning]:
+    for name, column in (("source", source), ("target", target), ("weight", weight)):
+        wrong_bool = isinstance(column, bool) and name != "weight"
+        if wrong_bool or not isinstance(column, str | Integral | None):
+            raise InputError(f"{name} must be a column's name or position, not {column!r:.60}")
+    if not isinstance(header, bool | None):
+        raise InputError(f"header must be True, False or None, not {header!r:.60}")
+    for name, bound in (("min_weight", min_weight), ("max_weight", max_weight)):
+        if bound is not None and (not isinstance(bound, Real) or math.isnan(bound)):
+            raise InputError(f"{name} must be a number, not {bound!r:.60}")
+    if min_weight is not None and max_weight is not None and min_weight > max_weight:
+        raise InputError(f"--min-weight {min_weight} is above --max-weight {max_weight}")
+    cleaning = Cleaning(bool(bipartite), bool(absolute), min_weight, max_weight)
+    options = ReadOptions(
+        format, encoding, header, source, target, weight, bool(bipartite), team.n_workers
+    )
+    return options, cleaning
+
+
+def placement_on(team: Team, blocks: int | None, threads: int | None, device: str) -> Placement:
+    return Placement(
+        None if blocks is None else whole_number("blocks", blocks, 1, MAX_BLOCKS),
+        one_of("device", device, DEVICES),
+        team.threads
+        if threads is None
+        else [whole_number("threads", threads, 1, MAX_THREADS)] * team.n_workers,
+    )
+
+
+def paths_in(data: Any) -> list[str] | None:
+    """The paths, if the data is files."""
+    items = data if isinstance(data, list) else [data]
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fspath(item) for item in items]
+    return None
+
+
+def plan(data: Any, vertices: Any, options: ReadOptions) -> Source:
+    if isinstance(data, Generator):
+        source = data.as_source(options.n_workers)
+    elif paths := paths_in(data):
+        source = plan_files(paths, options)
+    else:
+        source = plan_object(data, options)
+    if vertices is not None:
+        add_vertices(source, vertices, options)
+    return source
+
+
+def _load_planned(team: Team, source: Source, cleaning: Cleaning, placement: Placement) -> Graph:
+    shard, ids = team.hold(), team.hold()
+    return Graph(team, shard, ids, load_source(team, source, cleaning, placement, shard, ids))

@@ -1,0 +1,177 @@
+"""What the three algorithms return. Arrays are gathered from the workers only when touched."""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from distgraph._types import HostArray
+from distgraph.api import _answers
+from distgraph.api._answers import Answer
+from distgraph.api._graph import Graph
+from distgraph.engine._team import Held
+from distgraph.io._writers import CHUNK_ROWS, ChunkedTable, ChunkMaker, write_table
+
+if TYPE_CHECKING:
+    import dask.dataframe
+    import pandas
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Stats:
+    """How a run went. Unlike the result, these depend on the blocks and the hardware."""
+
+    rounds: int
+    window_edges: int
+    """All the edges that the coordinator was sent."""
+    blocks: int
+    workers: int
+    device: str
+    """``cpu`` or ``gpu``; ``cpu+gpu`` if only some workers had a GPU."""
+    seconds: float
+
+
+class Result(ABC):
+    _kind: ClassVar[str]
+
+    def __init__(self, graph: Graph, answer: Held[Answer], stats: Stats) -> None:
+        self._team = graph._team
+        self._held_ids = graph._held_ids
+        self._answer = answer
+        self.stats = stats
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """The result as one pandas table, in the user's ids and sorted by vertex."""
+        table = self._table()
+        return pa.concat_tables([table.schema.empty_table(), *table.tables()]).to_pandas()
+
+    def to_dask(self) -> "dask.dataframe.DataFrame":
+        """The table of `to_frame` as a Dask data frame, whose partitions stay on the workers."""
+        import dask.dataframe
+
+        table = self._table()
+        empty = table.schema.empty_table().to_pandas()
+        parts = self._team.publish(_frame, table.makers, table.chunks)
+        return (
+            dask.dataframe.from_delayed(parts, empty)
+            if parts
+            else dask.dataframe.from_pandas(empty)
+        )
+
+    def write(self, path: str | os.PathLike[str], *, raw_ids: bool = False) -> None:
+        """Write the table of `to_frame`, whole or not at all.
+
+        A name that ends in ``.csv``, ``.tsv`` or ``.parquet`` is one file, and one that ends in
+        ``/`` is a folder of Parquet parts. In CSV and TSV, an id that a spreadsheet would run as
+        a formula gets a leading apostrophe, unless ``raw_ids`` is set.
+        """
+        write_table(self._table(), os.fspath(path), raw_ids)
+
+    @cached_property
+    def _values(self) -> HostArray:
+        return np.concatenate(self._on_workers(_answers.own_values))
+
+    @abstractmethod
+    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]: ...
+
+    def _table(self) -> ChunkedTable:
+        makers = self._team.hold()
+        held = self._hold_table(makers)
+        chunks = [
+            (worker, number)
+            for worker, (n_rows, _) in enumerate(held)
+            for number in range(-(-n_rows // CHUNK_ROWS))
+        ]
+        return ChunkedTable(self._team, makers, chunks, held[0][1])
+
+    def _on_workers(self, job: Callable[..., T], *args: Any) -> list[T]:
+        return self._team.run(job, self._answer, *args)
+
+
+class Coloring(Result):
+    """A colour for each vertex, from 0, that no neighbour has."""
+
+    _kind = "color"
+
+    @property
+    def colors(self) -> HostArray:
+        """In vertex order."""
+        return self._values
+
+    @cached_property
+    def n_colors(self) -> int:
+        return max(self._on_workers(_answers.count_colors))
+
+    def __repr__(self) -> str:
+        return f"<Coloring: {self.n_colors:,} colours>"
+
+    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]:
+        return self._on_workers(_answers.hold_vertex_table, self._held_ids, makers, "color")
+
+
+class IndependentSet(Result):
+    """Vertices of which no two are neighbours, and to which none can be added."""
+
+    _kind = "mis"
+
+    @property
+    def mask(self) -> HostArray:
+        """Whether each vertex is in the set."""
+        return self._values
+
+    @cached_property
+    def size(self) -> int:
+        return sum(self._on_workers(_answers.count_members))
+
+    def __repr__(self) -> str:
+        return f"<IndependentSet: {self.size:,} vertices>"
+
+    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]:
+        return self._on_workers(_answers.hold_vertex_table, self._held_ids, makers, "in_set")
+
+
+class Matching(Result):
+    """Edges that share no vertex, of at least half the largest possible weight."""
+
+    _kind = "match"
+
+    @property
+    def mate(self) -> HostArray:
+        """The index of each vertex's partner, or -1."""
+        return self._values
+
+    @property
+    def pairs(self) -> HostArray:
+        """Two columns of indices: each pair once, lower index first."""
+        lower = np.flatnonzero(self.mate > np.arange(len(self.mate)))
+        return np.column_stack([lower, self.mate[lower]])
+
+    @cached_property
+    def n_pairs(self) -> int:
+        return sum(self._on_workers(_answers.count_matched)) // 2
+
+    @cached_property
+    def weight(self) -> float:
+        """The exact sum of the pairs' weights, rounded once."""
+        try:
+            return float(sum(self._on_workers(_answers.sum_vertex_weights)) / 2)
+        except OverflowError:
+            return math.inf
+
+    def __repr__(self) -> str:
+        return f"<Matching: {self.n_pairs:,} pairs, weight {self.weight:.10g}>"
+
+    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]:
+        return self._on_workers(_answers.hold_pair_table, self._held_ids, makers)
+
+
+def _frame(makers: Held[ChunkMaker], number: int) -> "pandas.DataFrame":
+    return makers.get()(number).to_pandas()

@@ -1,0 +1,155 @@
+"""Verifying a result file: its rows go past every worker, which keeps those of its own vertices."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distgraph._errors import InputError, VerificationError
+from distgraph._types import HostArray
+from distgraph.api._answers import Answer
+from distgraph.api._graph import Graph
+from distgraph.api._verify import host_answer, verify_answer
+from distgraph.engine._exchange import Exchange
+from distgraph.engine._team import Held
+from distgraph.graph._arrow import to_numpy
+from distgraph.graph._ids import NOT_HERE, SIDES, Ids
+from distgraph.io._fields import parse_decimals
+from distgraph.io._result_files import ResultBatch, read_result
+from distgraph.io._source import quoted
+from distgraph.io._writers import FORMULA
+
+_ABSENT = -1
+
+
+def verify_file(graph: Graph, pattern: str) -> None:
+    team, ids, answer = graph._team, graph._held_ids, graph._team.hold()
+    kind = None
+    for batch in read_result(pattern):
+        if kind is None:
+            kind = batch.kind
+            team.run(_start, ids, kind, answer)
+        if batch.kind != kind:
+            raise InputError(f"{batch.file} holds another kind of result than the files before it")
+        if batch.columns:
+            team.run(_take_pairs if kind == "match" else _take_values, ids, batch, answer)
+    assert kind is not None
+    if kind != "match":
+        team.run(_require_all, ids, kind, answer)
+    verify_answer(graph, kind, answer)
+
+
+def _start(exchange: Exchange, held_ids: Held[Ids], kind: str, answer: Held[Answer]) -> None:
+    count = held_ids.get().stop - held_ids.get().start
+    weights = [np.full(count, np.nan)] if kind == "match" else []
+    answer.set(host_answer(np.full(count, _ABSENT), *weights))
+
+
+def _take_values(
+    exchange: Exchange, held_ids: Held[Ids], batch: ResultBatch, answer: Held[Answer]
+) -> None:
+    ids, name = held_ids.get(), "color" if batch.kind == "color" else "in_set"
+    values = _numbers(batch.columns[name])
+    largest = 2**53 if batch.kind == "color" else 1
+    if len(
+        wrong := np.flatnonzero(
+            ~((values >= 0) & (values <= largest) & (values == np.rint(values)))
+        )
+    ):
+        vertex, value = (quoted(batch.columns[one][wrong[0]].as_py()) for one in ("vertex", name))
+        raise VerificationError(f"vertex {vertex} has {value} as its {name}")
+    indices = _indices(exchange, ids, batch, "vertex", _sides(ids, batch))
+    _assign(ids, indices, [values], answer.get().arrays, "is listed twice")
+
+
+def _take_pairs(
+    exchange: Exchange, held_ids: Held[Ids], batch: ResultBatch, answer: Held[Answer]
+) -> None:
+    ids, count = held_ids.get(), len(batch.columns["source"])
+    sources, targets = (
+        _indices(exchange, ids, batch, name, np.full(count, side and ids.naming.n_rows is not None))
+        for side, name in enumerate(("source", "target"))
+    )
+    weights = (
+        _numbers(batch.columns["weight"]) if "weight" in batch.columns else np.full(count, np.nan)
+    )
+    columns = [np.concatenate([targets, sources]), np.tile(weights, 2)]
+    _assign(
+        ids, np.concatenate([sources, targets]), columns, answer.get().arrays, "is in two pairs"
+    )
+
+
+def _require_all(exchange: Exchange, held_ids: Held[Ids], kind: str, answer: Held[Answer]) -> None:
+    ids, values = held_ids.get(), answer.get().arrays[0]
+    for index in (ids.start + np.flatnonzero(values == _ABSENT)[:1]).tolist():
+        raise VerificationError(f"vertex {ids.labels([index])[index]} is missing from the result")
+    answer.set(host_answer(values == 1 if kind == "mis" else values))
+
+
+def _assign(
+    ids: Ids, indices: HostArray, columns: list[HostArray], arrays: list[HostArray], twice: str
+) -> None:
+    here = np.flatnonzero((ids.start <= indices) & (indices < ids.stop))
+    rows = indices[here] - ids.start
+    ordered = np.sort(rows)
+    repeated = np.concatenate(
+        [rows[arrays[0][rows] != _ABSENT], ordered[1:][np.diff(ordered) == 0]]
+    )
+    for index in (ids.start + repeated[:1]).tolist():
+        raise VerificationError(f"vertex {ids.labels([index])[index]} {twice}")
+    for array, column in zip(arrays, columns, strict=True):
+        array[rows] = column[here]
+
+
+def _sides(ids: Ids, batch: ResultBatch) -> HostArray:
+    if ids.naming.n_rows is None:
+        return np.zeros(len(batch.columns["vertex"]), np.bool_)
+    if "side" not in batch.columns:
+        raise VerificationError(f"the graph is bipartite, but {batch.file} has no column 'side'")
+    names = pc.utf8_lower(batch.columns["side"].cast(pa.large_string()))
+    if not pc.all(pc.is_in(names, pa.array(SIDES, pa.large_string())), min_count=0).as_py():
+        raise InputError(f"{batch.file}: a side must be {' or '.join(SIDES)}")
+    return pc.equal(names, SIDES[1]).to_numpy(zero_copy_only=False)
+
+
+def _indices(
+    exchange: Exchange, ids: Ids, batch: ResultBatch, name: str, sides: HostArray
+) -> HostArray:
+    written = batch.columns[name].cast(pa.large_string()).fill_null("")
+    spellings = [written]
+    if ids.naming.is_text and batch.is_text:
+        spellings.append(pc.replace_substring_regex(written, f"^'{FORMULA[1:]}", r"\1"))
+    indices = np.full(len(written), NOT_HERE)
+    for spelling in spellings:
+        found = _find(ids, spelling, sides)
+        indices = np.where(indices == NOT_HERE, exchange.consult(found, np.maximum.reduce), indices)
+    for row in np.flatnonzero(indices == NOT_HERE)[:1]:
+        raise VerificationError(f"{quoted(written[row].as_py())} is not a vertex of the graph")
+    return indices
+
+
+def _find(ids: Ids, written: pa.Array, sides: HostArray) -> HostArray:
+    wanted, usable = written, np.ones(len(written), np.bool_)
+    if not ids.naming.is_text:
+        kind = ids.take(np.empty(0, np.int64)).type
+        is_integer = pc.match_substring_regex(written, r"^-?\d{1,20}(\.0+)?$")
+        digits = pc.if_else(is_integer, pc.replace_substring_regex(written, r"\.0+$", ""), "0")
+        usable = is_integer.to_numpy(zero_copy_only=False)
+        try:
+            wanted = digits.cast(kind)
+        except pa.ArrowInvalid as error:
+            raise VerificationError(f"an id is not a vertex of the graph: {error}") from error
+    found = ids.find(wanted, 0)
+    return np.where(
+        usable, np.where(sides, ids.find(wanted, 1), found) if sides.any() else found, NOT_HERE
+    )
+
+
+def _numbers(column: pa.Array) -> HostArray:
+    if (
+        pa.types.is_integer(column.type)
+        or pa.types.is_floating(column.type)
+        or column.type == pa.bool_()
+    ):
+        return to_numpy(column.cast(pa.float64(), safe=False).fill_null(np.nan))
+    text = pc.replace_substring(column.cast(pa.large_string()).fill_null(""), ",", ".")
+    return parse_decimals(text)

@@ -1,0 +1,85 @@
+"""``doctor``: list versions and devices, and check that the kernels work here."""
+
+import argparse
+import platform
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from distgraph._errors import DistgraphError
+from distgraph._version import __version__
+from distgraph.api._load import load
+from distgraph.api._solve import ORDERS, color, match, mis
+from distgraph.api._verify import verify
+from distgraph.cli import _options
+from distgraph.devices import _cupy
+from distgraph.devices._select import count_gpus, why_no_gpu
+from distgraph.devices._threads import available_cores
+from distgraph.io._generators import Rmat
+
+_PACKAGES = re.compile(
+    r"(?i)(numpy|numba|scipy|pyarrow|pandas|dask|distributed|cupy|dask.cuda)(.(cuda|ucxx).*)?"
+)
+
+
+def register(commands: Any) -> None:
+    summary = "list versions and devices, and compare the GPU's kernels with the CPU's"
+    _options.add_command(commands, "doctor", summary, "doctor").set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    _show("distgraph", __version__)
+    _show("python", f"{platform.python_version()} on {platform.system()} {platform.machine()}")
+    installed = {found.name: found.version for found in metadata.distributions()}
+    for name in sorted(filter(_PACKAGES.fullmatch, filter(None, installed))):
+        _show(name, installed[name])
+    expected = dict(_answers("cpu"))
+    _show("cpu", f"{available_cores()} cores; {len(expected)} results verified")
+    if obstacle := why_no_gpu():
+        _show("gpu", f"none: {obstacle}")
+        return
+    cuda = _cupy.load().cuda
+    for number in range(count_gpus()):
+        properties = cuda.runtime.getDeviceProperties(number)
+        gpu = f"{properties['name'].decode()}, {properties['totalGlobalMem'] / 2**30:.0f} GiB"
+        with cuda.Device(number):
+            differing = [
+                case
+                for case, values in _answers("gpu")
+                if not np.array_equal(values, expected[case])
+            ]
+        if differing:
+            raise DistgraphError(
+                f"GPU {number} ({gpu}) differs from the CPU in: {'; '.join(differing)}"
+            )
+        _show(f"gpu {number}", f"{gpu}; {len(expected)} results equal the CPU's")
+
+
+def _answers(device: str) -> Iterator[tuple[str, Any]]:
+    """Between them these cases launch every kernel: they have hubs, ghosts and windows."""
+    skewed = Rmat(scale=13, edge_factor=32)
+    path = np.random.default_rng(0).permutation(2000)
+    graphs = {
+        "R-MAT": (skewed, 1),
+        "R-MAT in blocks": (replace(skewed, weighted=False), 3),
+        "a path in blocks": ((path[:-1], path[1:], np.arange(1.0, len(path))), 3),
+    }
+    for name, (data, blocks) in graphs.items():
+        with load(data, blocks=blocks, device=device) as graph:
+            results = {
+                f"{solve.__name__}, {order} order": solve(graph, order=order)
+                for solve in (color, mis)
+                for order in ORDERS
+            }
+            for case, result in {**results, "match": match(graph)}.items():
+                if device == "cpu":
+                    verify(graph, result)
+                yield f"{case}, on {name}", result._values
+
+
+def _show(label: str, text: str) -> None:
+    print(f"{label:<16} {text}", flush=True)

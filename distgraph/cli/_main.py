@@ -1,0 +1,73 @@
+"""The ``distgraph`` command: parsing, and turning errors into messages and exit statuses."""
+
+import argparse
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from distgraph._errors import DistgraphError, DistgraphWarning, InputError, VerificationError
+from distgraph._version import __version__
+from distgraph.cli import _doctor, _generate, _info, _solve, _verify
+
+_FAILED, _BAD_INPUT = 1, 2
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="distgraph",
+        description="Colour, match and find independent sets of large graphs, with the same "
+        "answer on one core and on many GPUs.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"distgraph {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+    for module in (_solve, _verify, _info, _generate, _doctor):
+        module.register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    if argv is None and threading.current_thread() is threading.main_thread():
+        # So that a batch system's request to stop also removes partial output.
+        signal.signal(signal.SIGTERM, _terminate)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", DistgraphWarning)
+        warnings.showwarning = _show_warning
+        try:
+            args.run(args)
+        except InputError as error:
+            return _report(f"error: {error}", _BAD_INPUT)
+        except VerificationError as error:
+            return _report(f"verification failed: {error}", _FAILED)
+        except DistgraphError as error:
+            return _report(f"error: {error}", _FAILED)
+        except MemoryError as error:
+            return _report(f"error: out of memory ({error}); use more workers", _FAILED)
+        except _Terminated:
+            return _report("terminated", 128 + signal.SIGTERM)
+        except KeyboardInterrupt:
+            return _report("interrupted", 128 + signal.SIGINT)
+    return 0
+
+
+def _terminate(*_: Any) -> NoReturn:
+    raise _Terminated
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _report(f"warning: {message}", 0)
+
+
+def _report(message: str, status: int) -> int:
+    # File names and ids may hold escape sequences, which a terminal would obey.
+    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)
+    print(f"distgraph: {shown}", file=sys.stderr)
+    return status

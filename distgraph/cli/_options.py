@@ -1,0 +1,114 @@
+"""The flags that several commands share, and what they lead to."""
+
+import argparse
+import os
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from distgraph._errors import InputError
+from distgraph.api._graph import Graph
+from distgraph.api._load import load
+from distgraph.cluster._start import PROTOCOLS, connect, start_cluster
+from distgraph.devices._select import DEVICES
+from distgraph.io._files import find_files
+from distgraph.io._formats import FORMATS
+
+_READING = (
+    "format", "encoding", "header", "source", "target", "weight", "vertices", "bipartite",
+    "absolute", "min_weight", "max_weight",
+)  # fmt: skip
+
+
+def add_command(commands: Any, name: str, summary: str, example: str) -> argparse.ArgumentParser:
+    return commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"Example: distgraph {example}",
+        allow_abbrev=False,
+    )
+
+
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, globs or URLs")
+    add = parser.add_argument_group("reading").add_argument
+    add("--format", help=f"{', '.join(FORMATS)} (default: told from content and name)")
+    add("--encoding", default="utf-8", help="of text files (default: utf-8)")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
+    for role in ("source", "target", "weight"):
+        add(
+            f"--{role}", metavar="COLUMN", help=f"the {role}s' column: a name, or a position from 0"
+        )
+    add("--no-weight", dest="weight", action="store_false", default=None, help="read no weights")
+    add(
+        "--vertices",
+        type=_count_or_path,
+        metavar="N|FILE",
+        help="vertices to have even without an edge",
+    )
+    add("--bipartite", action="store_true", help="keep sources and targets as separate vertices")
+    add("--absolute", action="store_true", help="take each weight's magnitude")
+    add("--min-weight", type=float, metavar="W", help="drop entries that weigh less")
+    add("--max-weight", type=float, metavar="W", help="drop entries that weigh more")
+
+
+def add_cluster_flags(parser: argparse.ArgumentParser, holds_graph: bool = True) -> None:
+    group = parser.add_argument_group("where to run")
+    add = group.add_argument
+    if holds_graph:
+        add(
+            "--blocks",
+            type=int,
+            metavar="N",
+            help="blocks to cut the graph into (default: one a worker)",
+        )
+        add("--threads", type=int, metavar="N", help="threads on each worker (default: all)")
+        add("--device", choices=DEVICES, default="auto", help="auto uses GPUs where there are any")
+    add("--protocol", choices=PROTOCOLS, help="for --workers (default: tls)")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--workers", type=int, metavar="N", help="start a Dask cluster on this machine")
+    add("--scheduler", metavar="ADDRESS", help="use a running Dask cluster")
+    add("--scheduler-file", metavar="FILE", help="use the Dask cluster that this file names")
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+
+
+def cluster_for(args: argparse.Namespace) -> AbstractContextManager[Any]:
+    """A Dask client, or None to run in this process."""
+    if args.workers is not None:
+        return start_cluster(args.workers, getattr(args, "device", "cpu"), args.protocol or "tls")
+    if args.protocol:
+        raise InputError("--protocol applies to the cluster that --workers starts")
+    if args.scheduler is not None or args.scheduler_file is not None:
+        return connect(args.scheduler, args.scheduler_file)
+    return nullcontext()
+
+
+def load_keywords(args: argparse.Namespace, uses_weights: bool = True) -> dict[str, Any]:
+    keywords = {name: getattr(args, name) for name in (*_READING, "blocks", "threads", "device")}
+    if (
+        not uses_weights
+        and args.weight is None
+        and args.min_weight is None
+        and args.max_weight is None
+    ):
+        keywords["weight"] = False
+    return keywords
+
+
+def load_graph(args: argparse.Namespace, client: Any, uses_weights: bool = True) -> Graph:
+    return load(args.inputs, **load_keywords(args, uses_weights), client=client)
+
+
+def refuse_overwriting_input(args: argparse.Namespace, output: str) -> None:
+    target = os.path.realpath(os.path.expanduser(output))
+    patterns = [*args.inputs, *([args.vertices] if isinstance(args.vertices, str) else [])]
+    for file in (file for pattern in patterns for file in find_files(pattern)):
+        if os.path.commonpath([target, os.path.realpath(file.location)]) == target:
+            raise InputError(f"{output} would replace the input {file.name}; choose another name")
+
+
+def _count_or_path(text: str) -> int | str:
+    return int(text) if text.isascii() and text.isdigit() else text

@@ -1,0 +1,42 @@
+"""What commands print: a few labelled lines, or the same facts as JSON."""
+
+import argparse
+import json
+from typing import Any
+
+from distgraph.api._graph import Graph
+
+
+def graph_facts(graph: Graph) -> dict[str, Any]:
+    notes = graph._summary.notes
+    return {
+        "vertices": graph.n_vertices,
+        "edges": graph.n_edges,
+        "bipartite": graph.bipartite,
+        "cleaned": {"loops": notes.loops, "repeats": notes.repeats, "filtered": notes.filtered},
+    }
+
+
+def graph_lines(graph: Graph) -> dict[str, str]:
+    notes = graph._summary.notes
+    sizes = [counted(graph.n_vertices, "vertex", "vertices"), counted(graph.n_edges, "edge")]
+    steps = {
+        f"{counted(notes.loops, 'loop')} dropped": notes.loops,
+        f"{counted(notes.repeats, 'repeat')} merged": notes.repeats,
+        f"{counted(notes.filtered, 'entry', 'entries')} outside the weight limits": notes.filtered,
+    }
+    return {
+        "graph": ", ".join(sizes + ["bipartite"] * graph.bipartite),
+        "cleaned": ", ".join(step for step, count in steps.items() if count),
+    }
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def print_summary(args: argparse.Namespace, facts: dict[str, Any], lines: dict[str, str]) -> None:
+    if args.json:
+        print(json.dumps(facts))
+    else:
+        print("\n".join(f"{label:<9}{text}" for label, text in lines.items() if text))

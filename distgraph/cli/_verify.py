@@ -1,0 +1,34 @@
+"""``verify``: check a result file against its graph."""
+
+import argparse
+from typing import Any
+
+from distgraph.api._verify_file import verify_file
+from distgraph.cli import _options
+from distgraph.cli._report import graph_facts, graph_lines, print_summary
+from distgraph.io._result_files import read_result
+
+_VERDICTS = {
+    "color": "a valid colouring",
+    "match": "a valid, maximal matching",
+    "mis": "a valid, maximal independent set",
+}
+
+
+def register(commands: Any) -> None:
+    summary = "check a result file; pass the reading flags that made it"
+    parser = _options.add_command(commands, "verify", summary, "verify edges.csv result.csv")
+    parser.set_defaults(run=run)
+    _options.add_json_flag(parser)
+    _options.add_input_flags(parser)
+    parser.add_argument("result", metavar="RESULT", help="as color, match or mis wrote it")
+    _options.add_cluster_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    kind = next(read_result(args.result)).kind
+    with _options.cluster_for(args) as client:
+        graph = _options.load_graph(args, client, uses_weights=kind == "match")
+        verify_file(graph, args.result)
+    facts = {**graph_facts(graph), "verified": True}
+    print_summary(args, facts, {**graph_lines(graph), "result": _VERDICTS[kind]})

@@ -1,0 +1,1 @@
+"""Internal: starting and finding Dask clusters, and running on them."""

@@ -1,0 +1,214 @@
+"""distgraph's presence on a Dask worker: the values it holds, its jobs and their messages.
+
+Jobs run on threads of their own, so the event loop stays free to pass messages and to show that the
+worker is alive. The client watches every job and aborts it everywhere when a worker fails; if the
+client itself falls silent, the job's lease runs out.
+"""
+
+import asyncio
+import pickle
+import threading
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+import cloudpickle
+from distributed import WorkerPlugin
+from distributed.protocol import to_serialize
+
+from distgraph._errors import DistgraphError
+from distgraph.engine._exchange import Exchange
+from distgraph.engine._team import Held
+
+NAME = "distgraph"
+LEASE_SECONDS = 120.0
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class HeldKey:
+    """Stands for a ``Held`` in a job's arguments."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class TaskKey:
+    """Stands for the result of a Dask task that this worker holds."""
+
+    key: Any
+
+
+class Failure(NamedTuple):
+    error: DistgraphError
+    trace: str
+
+
+@dataclass
+class _Envelope:
+    """Has Dask pickle a message whole, with its arrays out of band, rather than take it apart."""
+
+    message: Any
+
+
+class _Job:
+    def __init__(self) -> None:
+        self.inboxes: defaultdict[int, SimpleQueue[Any]] = defaultdict(SimpleQueue)
+        self.ended: str | None = None
+        self.renew()
+
+    def renew(self) -> None:
+        self.lease_end = time.monotonic() + LEASE_SECONDS
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() > self.lease_end
+
+    def end(self, reason: str) -> None:
+        self.ended = self.ended or reason
+        self.inboxes = defaultdict(SimpleQueue)
+
+
+class _DaskExchange(Exchange):
+    def __init__(self, dask_worker: Any, job_id: str, job: _Job, addresses: Sequence[str]) -> None:
+        super().__init__(addresses.index(dask_worker.address), len(addresses))
+        self._rpc = dask_worker.rpc
+        self._job_id, self._job, self._addresses = job_id, job, addresses
+        self._loop = asyncio.get_running_loop()
+        self._inboxes = [job.inboxes[worker] for worker in range(len(addresses))]
+        self._last_sends: dict[int, asyncio.Task[None]] = {}
+
+    def send(self, worker: int, message: Any) -> None:
+        if worker == self.worker:
+            self._inboxes[worker].put(message)
+        else:
+            self._loop.call_soon_threadsafe(self._start_send, worker, message)
+
+    def receive(self, worker: int) -> Any:
+        while not self._job.ended:
+            try:
+                return self._inboxes[worker].get(timeout=_POLL_SECONDS)
+            except Empty:
+                if self._job.expired:
+                    self._job.end(f"the client was silent for {LEASE_SECONDS:.0f} s")
+        raise DistgraphError(self._job.ended)
+
+    async def flush(self) -> None:
+        """Wait until the others have all that this worker sent."""
+        while sending := [task for task in self._last_sends.values() if not task.done()]:
+            if self._job.ended or self._job.expired:
+                break
+            await asyncio.wait(sending, timeout=_POLL_SECONDS)
+        if self._job.ended or sending:
+            raise DistgraphError(self._job.ended or "a message could not be delivered in time")
+
+    def cancel(self) -> None:
+        for task in self._last_sends.values():
+            task.cancel()
+
+    def _start_send(self, worker: int, message: Any) -> None:
+        sending = self._send(worker, message, self._last_sends.get(worker))
+        self._last_sends[worker] = self._loop.create_task(sending)
+
+    async def _send(self, worker: int, message: Any, previous: asyncio.Task[None] | None) -> None:
+        if previous is not None:
+            await previous
+            del previous
+        address = self._addresses[worker]
+        try:
+            if not self._job.ended:
+                await self._rpc(address).distgraph_deliver(
+                    job_id=self._job_id,
+                    sender=self.worker,
+                    envelope=to_serialize(_Envelope(message)),
+                )
+        except Exception as error:
+            self._job.end(f"the worker at {address} was lost: {error}")
+
+
+class Plugin(WorkerPlugin):
+    name = NAME
+    idempotent = True
+
+    def setup(self, worker: Any) -> None:
+        self._worker = worker
+        self._held: defaultdict[str, Held[Any]] = defaultdict(Held)
+        self._jobs: defaultdict[str, _Job] = defaultdict(_Job)
+        worker.handlers["distgraph_deliver"] = self._deliver
+
+    def teardown(self, worker: Any) -> None:
+        for job in self._jobs.values():
+            job.end(f"the worker at {worker.address} was closed")
+        self._held.clear()
+
+    def resolve(self, args: Sequence[Any]) -> list[Any]:
+        stores = {HeldKey: self._held, TaskKey: self._worker.data}
+        return [stores[type(arg)][arg.key] if type(arg) in stores else arg for arg in args]
+
+    async def run(self, job_id: str, addresses: Sequence[str] | None, call: bytes) -> bytes:
+        """The pickled result or ``Failure``. With ``addresses``, the call gets an exchange."""
+        # An ended job is remembered for one lease, so that its late messages are dropped.
+        for old in [key for key, job in self._jobs.items() if job.expired]:
+            self._jobs.pop(old).end("its lease ran out")
+        job = self._jobs[job_id]
+        exchange = _DaskExchange(self._worker, job_id, job, addresses) if addresses else None
+
+        def work() -> bytes:
+            function, args = pickle.loads(call)
+            return cloudpickle.dumps(function(*[exchange] * bool(exchange), *self.resolve(args)))
+
+        try:
+            result = await _in_new_thread(work)
+            if exchange:
+                await exchange.flush()
+            return result
+        except Exception as error:
+            trace = traceback.format_exc()
+            if not isinstance(error, DistgraphError):
+                cause = f"{type(error).__name__}: {error}"
+                error = DistgraphError(f"the worker at {self._worker.address} failed: {cause}")
+            return pickle.dumps(Failure(error, trace))
+        finally:
+            job.end("the job is over")
+            if exchange:
+                exchange.cancel()
+
+    def renew(self, job_id: str) -> None:
+        self._jobs[job_id].renew()
+
+    def abort(self, job_id: str) -> None:
+        self._jobs[job_id].end("the job was aborted")
+
+    def release(self, key: str) -> None:
+        self._held.pop(key, None)
+
+    def _deliver(self, job_id: str, sender: int, envelope: _Envelope) -> None:
+        job = self._jobs[job_id]
+        if not job.ended:
+            job.inboxes[sender].put(envelope.message)
+
+
+async def call_plugin(method: str, *args: Any, dask_worker: Any) -> Any:
+    """What the client runs on a worker."""
+    result = getattr(dask_worker.plugins[NAME], method)(*args)
+    return await result if asyncio.iscoroutine(result) else result
+
+
+async def _in_new_thread(work: Callable[[], bytes]) -> bytes:
+    """Not in a pool: two jobs that waited for a free thread on different workers would deadlock."""
+    outcome: Future[bytes] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    outcome.set_running_or_notify_cancel()
+    threading.Thread(target=run, name="distgraph-job", daemon=True).start()
+    return await asyncio.wrap_future(outcome)

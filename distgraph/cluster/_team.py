@@ -1,0 +1,224 @@
+"""The workers of a Dask cluster as a team. Every call is watched, and has a deadline on silence."""
+
+import asyncio
+import pickle
+import time
+import uuid
+import weakref
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import cloudpickle
+import distributed
+
+from distgraph._errors import DistgraphError, InputError
+from distgraph.cluster._plugin import NAME, Failure, HeldKey, Plugin, TaskKey, call_plugin
+from distgraph.engine._team import Held, Team, arguments_for
+
+R = TypeVar("R")
+
+WORKER_WAIT_SECONDS = 60.0
+SILENCE_SECONDS = 60.0
+"""How long a worker or the scheduler may leave a sign of life unanswered."""
+_WATCH_SECONDS = 1.0
+_ABORT_SECONDS = 2.0
+
+
+class _RemoteHeld(Held[Any]):
+    def __init__(self, team: "DaskTeam") -> None:
+        super().__init__()
+        self.key = uuid.uuid4().hex
+        self._finalizer = weakref.finalize(self, team._release, self.key)
+        self._finalizer.atexit = False
+
+    def release(self) -> None:
+        self._finalizer()
+
+
+class DaskTeam(Team):
+    """The workers that the client has now, in order of address."""
+
+    def __init__(self, client: Any) -> None:
+        if client.asynchronous:
+            raise InputError("distgraph needs a blocking Dask client, not an asynchronous one")
+        self._client = client
+        deadline = time.monotonic() + WORKER_WAIT_SECONDS
+        while not (threads := self._finish(_answered(self._threads(), "the scheduler"))):
+            if time.monotonic() > deadline:
+                raise DistgraphError(
+                    f"the cluster had no worker within {WORKER_WAIT_SECONDS:.0f} s; start some, or "
+                    "wait for them with client.wait_for_workers"
+                )
+            time.sleep(0.1)
+        self._addresses = sorted(threads)
+        self.n_workers = len(threads)
+        self.threads = [threads[address] for address in self._addresses]
+        self._finish(self._install())
+
+    def hold(self) -> Held[Any]:
+        return _RemoteHeld(self)
+
+    def run(self, job: Callable[..., R], *args: Any) -> list[R]:
+        calls = {
+            address: _pickled(job, arguments_for(worker, args))
+            for worker, address in enumerate(self._addresses)
+        }
+        return self._call(calls, self._addresses)
+
+    def ask(self, worker: int, function: Callable[..., R], *args: Any) -> R:
+        return self._call({self._addresses[worker]: _pickled(function, args)}, None)[0]
+
+    def compute(self, tasks: Sequence[Any], keep: Callable[..., None], place: Held[Any]) -> None:
+        client = self._client
+        futures = client.compute(list(tasks), workers=self._addresses) if tasks else []
+        self._finish(self._watched(uuid.uuid4().hex, self._addresses, [_all_done(futures)]))
+        holders = client.who_has(futures) if futures else {}
+        for future in futures:
+            if future.status != "finished":
+                future.result(timeout=SILENCE_SECONDS)
+            worker = self._addresses.index(holders[future.key][0])
+            self.ask(worker, keep, place, TaskKey(future.key))
+
+    def publish(
+        self, make: Callable[..., Any], place: Held[Any], parts: Sequence[tuple[int, int]]
+    ) -> list[Any]:
+        futures = [
+            self._client.submit(
+                _make_here,
+                make,
+                _keys([place]),
+                number,
+                workers=[self._addresses[worker]],
+                pure=False,
+            )
+            for worker, number in parts
+        ]
+        self._finish(self._watched(uuid.uuid4().hex, self._addresses, [_all_done(futures)]))
+        return futures
+
+    def _call(self, calls: dict[str, bytes], team: Sequence[str] | None) -> list[Any]:
+        job_id = uuid.uuid4().hex
+
+        async def result_at(address: str) -> Any:
+            result = pickle.loads(await self._plugin(address, "run", job_id, team, calls[address]))
+            if isinstance(result, Failure):
+                result.error.add_note(f"On the worker at {address}:\n{result.trace}")
+                raise result.error
+            return result
+
+        return self._finish(self._watched(job_id, list(calls), [*map(result_at, calls)]))
+
+    async def _watched(
+        self, job_id: str, addresses: Sequence[str], steps: list[Coroutine[Any, Any, R]]
+    ) -> list[R]:
+        """The steps' results. The first failure, or a lost worker, aborts the job everywhere."""
+        watch = asyncio.ensure_future(self._watch(job_id, addresses))
+        results = asyncio.gather(*steps)
+        try:
+            await asyncio.wait([watch, results], return_when=asyncio.FIRST_COMPLETED)
+            return (results if results.done() else watch).result()
+        except BaseException:
+            aborts = [self._plugin(address, "abort", job_id) for address in addresses]
+            with suppress(TimeoutError):
+                await asyncio.wait_for(
+                    asyncio.gather(*aborts, return_exceptions=True), _ABORT_SECONDS
+                )
+            raise
+        finally:
+            for task in (watch, results):
+                task.cancel()
+                task.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    async def _watch(self, job_id: str, addresses: Sequence[str]) -> Any:
+        renewals: dict[str, asyncio.Future[Any]] = {}
+        try:
+            while True:
+                await asyncio.sleep(_WATCH_SECONDS)
+                present = await _answered(self._threads(), "the scheduler")
+                for address in addresses:
+                    if address not in present:
+                        raise _lost(address)
+                    if address not in renewals or renewals[address].done():
+                        if address in renewals:
+                            renewals[address].result()
+                        renewal = _answered(
+                            self._plugin(address, "renew", job_id), f"the worker at {address}"
+                        )
+                        renewals[address] = asyncio.ensure_future(renewal)
+        finally:
+            for task in renewals.values():
+                task.cancel()
+                task.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    async def _threads(self) -> dict[str, int]:
+        try:
+            return await self._client.nthreads()
+        except (OSError, RuntimeError) as error:
+            raise DistgraphError(f"the scheduler was lost: {error}") from error
+
+    async def _install(self) -> None:
+        try:
+            await asyncio.wait_for(self._client.register_plugin(Plugin()), SILENCE_SECONDS)
+        except Exception as error:
+            raise DistgraphError(f"distgraph could not start on every worker: {error!r}") from error
+
+    async def _plugin(self, address: str, method: str, *args: Any) -> Any:
+        try:
+            replies = await self._client.run(call_plugin, method, *args, workers=[address])
+        except (OSError, RuntimeError) as error:
+            raise _lost(address) from error
+        return replies[address]
+
+    def _release(self, key: str) -> None:
+        """Called by the garbage collector on any thread, so it must not wait."""
+
+        async def release() -> None:
+            calls = [self._plugin(address, "release", key) for address in self._addresses]
+            await asyncio.gather(*calls, return_exceptions=True)
+
+        if self._client.status == "running":
+            self._client.loop.add_callback(release)
+
+    def _finish(self, steps: Coroutine[Any, Any, R]) -> R:
+        """Run on the client's event loop. Ctrl-C cancels the steps, which aborts their job."""
+        if self._client.status != "running":
+            steps.close()
+            raise DistgraphError("the Dask client is closed or has lost its scheduler")
+        future = asyncio.run_coroutine_threadsafe(steps, self._client.loop.asyncio_loop)
+        try:
+            while not wait([future], _WATCH_SECONDS).done:
+                if self._client.status != "running":
+                    raise DistgraphError("the Dask client is closed or has lost its scheduler")
+            return future.result()
+        finally:
+            future.cancel()
+
+
+def _lost(address: str) -> DistgraphError:
+    return DistgraphError(f"the worker at {address} was lost, and with it part of the graph")
+
+
+async def _answered(question: Coroutine[Any, Any, R], who: str) -> R:
+    try:
+        return await asyncio.wait_for(question, SILENCE_SECONDS)
+    except TimeoutError:
+        raise DistgraphError(f"{who} has not answered for {SILENCE_SECONDS:.0f} s") from None
+
+
+async def _all_done(futures: list[Any]) -> None:
+    if futures:
+        await distributed.wait(futures)
+
+
+def _keys(args: Sequence[Any]) -> list[Any]:
+    return [HeldKey(arg.key) if isinstance(arg, _RemoteHeld) else arg for arg in args]
+
+
+def _pickled(function: Callable[..., Any], args: Sequence[Any]) -> bytes:
+    return cloudpickle.dumps((function, _keys(args)))
+
+
+def _make_here(make: Callable[..., Any], args: list[Any], number: int) -> Any:
+    return make(*distributed.get_worker().plugins[NAME].resolve(args), number)
