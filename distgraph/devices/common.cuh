@@ -11,7 +11,8 @@ constexpr uint32 ALL_LANES = 0xffffffffu;
 constexpr uint32 GROUP_THREADS = 256;
 constexpr uint32 GROUP_WARPS = GROUP_THREADS / WARP;
 
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_THREADS) void
+// Without the second bound, the compiler spills registers to fit more groups.
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_THREADS, 4) void
 #define DEVICE __device__ __forceinline__
 
 // A block has under 2^31 arcs and slots, so both fit 32 bits with room for a stride past the end.

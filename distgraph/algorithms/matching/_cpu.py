@@ -26,7 +26,9 @@ Some weights make Suitor rescan the same long rows over and over.
 """
 BATCH = 1 << 16
 """Vertices that choose against the same offers. Larger batches waste more proposals."""
-_THREAD_GRAIN = 1 << 11
+THREAD_GRAIN = 1 << 11
+"""Fewer vertices than this are not worth handing to a thread."""
+_SERIAL_BATCH = 1 << 11
 _FETCH_AHEAD = 8
 _SLOT_BITS = np.uint64(32)
 _SLOT_MASK = np.uint64(2**32 - 1)
@@ -39,12 +41,12 @@ class CpuMatching(MatchingBlock):
         block, state, threads = self.block, self.state, self.device.threads
         queue = _unanswered(block, state)
         budget = SCANS_PER_ROUND * (len(block.neighbors) + block.n_owned)
-        while threads.count > 1 and len(queue) >= 2 * _THREAD_GRAIN and budget > 0:
+        while threads.count > 1 and len(queue) >= 2 * THREAD_GRAIN and budget > 0:
             losers = []
             for start in range(0, len(queue), BATCH):
                 batch = queue[start : start + BATCH]
                 choose = partial(self._choose, batch)
-                budget -= sum(threads.split(choose, len(batch), _THREAD_GRAIN))
+                budget -= sum(threads.split(choose, len(batch), THREAD_GRAIN))
                 losers.append(_place_bids(block, state, batch))
             queue = np.concatenate(losers)
         _propose_in_turn(block, state, queue, budget)
@@ -197,8 +199,8 @@ def _propose_in_turn(block: Block, state: Suitors, queue: HostArray, budget: int
     """Losers wait for the next pass: retrying at once would rescan a hub for every rival."""
     while len(queue) and budget > 0:
         count = 0
-        for start in range(0, len(queue), _THREAD_GRAIN):
-            batch = queue[start : start + _THREAD_GRAIN]
+        for start in range(0, len(queue), _SERIAL_BATCH):
+            batch = queue[start : start + _SERIAL_BATCH]
             budget -= _choose_all(block, state, batch)
             for loser in _place_bids(block, state, batch):
                 queue[count] = loser

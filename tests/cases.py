@@ -1,0 +1,86 @@
+"""The graphs that every path is tested on, and the comparison with the oracles."""
+
+import math
+from itertools import combinations, pairwise
+
+import numpy as np
+import scipy.sparse
+
+import distgraph as dg
+from tests import oracles
+
+ORDERS = ("degree", "natural", "random")
+
+
+def _random(rng, n):
+    return rng.integers(n, size=(int(n * rng.choice([0.3, 1, 3, 8])), 2)).tolist()
+
+
+def _hubs(rng, n):
+    hubs = rng.integers(n, size=3).tolist()
+    return [(hub, v) for hub in hubs for v in range(n) if rng.random() < 0.8] + _random(rng, n)[:n]
+
+
+def _dense(rng, n):
+    members = rng.permutation(n)[:50].tolist()
+    return [pair for pair in combinations(members, 2) if rng.random() < 0.9]
+
+
+def _path(rng, n):
+    return list(pairwise(rng.permutation(n).tolist() if rng.random() < 0.7 else range(n)))
+
+
+def _grid(rng, n):
+    width = max(1, math.isqrt(n))
+    return [(v, v + step) for v in range(n) for step in (1, width) if v + step < n]
+
+
+def _few_edges(rng, n):
+    return _random(rng, n)[: rng.integers(3)]
+
+
+SHAPES = {
+    "random": _random,
+    "hubs": _hubs,
+    "dense": _dense,
+    "path": _path,
+    "grid": _grid,
+    "few edges": _few_edges,
+}
+WEIGHTS = {
+    "distinct": lambda rng, m: rng.random(m),
+    "none": lambda rng, m: np.ones(m),
+    "tied": lambda rng, m: rng.integers(1, 4, m).astype(float),
+    "rising": lambda rng, m: np.arange(1.0, m + 1),
+    "signed": lambda rng, m: rng.choice([-1.0, -0.0, 0.0, 1.0], m),
+    "last bit": lambda rng, m: 1 + rng.integers(4, size=m) * 2.0**-52,
+    "subnormal": lambda rng, m: rng.integers(4, size=m) * 5e-324,
+}
+
+
+def make_case(shape, weights, n, seed):
+    """A matrix with loops and repeats, the keywords to load it with, and the oracle's graph."""
+    rng = np.random.default_rng(seed)
+    ends = np.array(SHAPES[shape](rng, n), int).reshape(-1, 2)
+    values = WEIGHTS[weights](rng, len(ends))
+    matrix = scipy.sparse.coo_array((values, (ends[:, 0], ends[:, 1])), shape=(n, n))
+    graph = oracles.plain(n, zip(*ends.T.tolist(), values.tolist(), strict=True))
+    return matrix, {"weight": False} if weights == "none" else {}, graph
+
+
+def assert_greedy(graph, plain, orders=ORDERS, seed=0):
+    """All three algorithms give the oracle's answer, and the verifier agrees."""
+    assert (graph.n_vertices, graph.n_edges) == (plain.n, len(plain.edges))
+    matching, mate = dg.match(graph, seed=seed), oracles.match(plain, seed)
+    dg.verify(graph, matching)
+    assert matching.mate.tolist() == mate
+    assert matching.weight == math.fsum(plain.edges[u, v] for u, v in enumerate(mate) if u < v)
+    for order in orders:
+        coloring, chosen = (
+            dg.color(graph, order=order, seed=seed),
+            dg.mis(graph, order=order, seed=seed),
+        )
+        dg.verify(graph, coloring)
+        dg.verify(graph, chosen)
+        assert coloring.colors.tolist() == oracles.color(plain, order, seed)
+        assert chosen.mask.tolist() == oracles.mis(plain, order, seed)

@@ -1,0 +1,73 @@
+import json
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+
+from distgraph.cli._main import main
+from distgraph.devices._select import why_no_gpu
+from tests.rigging import emulated_gpu
+
+pytest.register_assert_rewrite("tests.cases")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    phases=[Phase.explicit, Phase.generate],
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (obstacle := why_no_gpu()):
+        pytest.skip(obstacle)
+    if item.get_closest_marker("emulated") and not shutil.which("g++"):
+        pytest.skip("the CUDA emulator needs g++")
+
+
+@pytest.fixture(
+    params=[
+        "cpu",
+        pytest.param("emulated", marks=pytest.mark.emulated),
+        pytest.param("gpu", marks=pytest.mark.gpu),
+    ]
+)
+def device(request):
+    """The ``device`` argument for each layer in turn."""
+    if request.param == "emulated":
+        with emulated_gpu():
+            yield "gpu"
+    else:
+        yield request.param
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args):
+        try:
+            status = main([str(arg) for arg in args])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run

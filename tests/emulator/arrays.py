@@ -1,0 +1,63 @@
+"""Arrays that, like CuPy's, never mix with NumPy's unless asked to."""
+
+import operator
+
+import numpy as np
+
+
+def _unwrapped(value):
+    if isinstance(value, DeviceArray):
+        return value.memory
+    if isinstance(value, np.ndarray):
+        raise TypeError("a NumPy array was used where the device needs its own")
+    if isinstance(value, list | tuple):
+        return type(value)(map(_unwrapped, value))
+    return value
+
+
+def on_device(function):
+    """A NumPy function that takes and returns only device arrays."""
+
+    def call(*args, **keywords):
+        return DeviceArray(np.asarray(function(*_unwrapped(args), **keywords)))
+
+    return call
+
+
+class DeviceArray:
+    __array_ufunc__ = None
+    __hash__ = None
+
+    def __init__(self, memory):
+        self.memory = memory
+
+    dtype = property(lambda self: self.memory.dtype)
+    nbytes = property(lambda self: self.memory.nbytes)
+    astype = on_device(np.ndarray.astype)
+    view = on_device(np.ndarray.view)
+    __getitem__ = on_device(operator.getitem)
+
+    def __setitem__(self, where, value):
+        self.memory[_unwrapped(where)] = _unwrapped(value)
+
+    def __len__(self):
+        return len(self.memory)
+
+    def __int__(self):
+        return int(self.memory)
+
+    def __bool__(self):
+        return bool(self.memory)
+
+    def __array__(self, *args, **keywords):
+        raise TypeError("a device array was converted to NumPy without asnumpy")
+
+    def __iter__(self):
+        raise TypeError("a device array was looped over on the host")
+
+    def __repr__(self):
+        return f"DeviceArray({self.dtype}, {self.memory.shape})"
+
+
+for _name in ("eq", "ne", "lt", "le", "gt", "add", "sub", "rsub", "mul", "and", "or", "ior"):
+    setattr(DeviceArray, f"__{_name}__", on_device(getattr(np.ndarray, f"__{_name}__")))

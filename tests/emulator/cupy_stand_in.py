@@ -1,0 +1,73 @@
+"""The part of CuPy that the product uses."""
+
+import random
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.emulator import host_build
+from tests.emulator.arrays import DeviceArray, on_device
+
+_ARRAY_FUNCTIONS = (
+    "arange", "argsort", "concatenate", "count_nonzero", "flatnonzero", "full", "partition",
+    "where", "zeros",
+)  # fmt: skip
+
+
+class _Device(nullcontext):
+    id = 0
+
+    def __init__(self, number=0):
+        super().__init__()
+        self.attributes = {"MultiProcessorCount": 1, "MaxThreadsPerMultiProcessor": 512}
+
+    def synchronize(self):
+        pass
+
+
+class CupyStandIn:
+    """``schedule`` seeds the order in which threads run; ``edit`` changes a program's source."""
+
+    def __init__(self, schedule=0, edit=str):
+        self._random = random.Random(schedule)
+        self._edit = edit
+        self.launched = set()
+        self.uploaded_bytes = self.downloaded_bytes = 0
+        properties = {"name": b"emulated", "totalGlobalMem": 2**34}
+        self.cuda = SimpleNamespace(
+            Device=_Device,
+            runtime=SimpleNamespace(
+                getDeviceCount=lambda: 1,
+                getDeviceProperties=lambda number: properties,
+                memGetInfo=lambda: (2**34, 2**34),
+            ),
+        )
+        for name in _ARRAY_FUNCTIONS:
+            setattr(self, name, on_device(getattr(np, name)))
+
+    def empty(self, shape, dtype=np.float64):
+        memory = np.empty(shape, dtype)
+        memory.reshape(-1).view(np.uint8).fill(1 if memory.dtype == np.bool_ else 0x5A)
+        return DeviceArray(memory)
+
+    def asarray(self, array):
+        assert isinstance(array, np.ndarray), "only host arrays are uploaded"
+        self.uploaded_bytes += array.nbytes
+        return DeviceArray(array.copy())
+
+    def asnumpy(self, array):
+        self.downloaded_bytes += array.nbytes
+        return array.memory.copy()
+
+    def RawModule(self, *, code, options):
+        library = host_build.build(self._edit(code))
+
+        def get_function(name):
+            def launch(grid, group, args):
+                self.launched.add(name)
+                host_build.launch(library, name, grid, group, args, self._random.getrandbits(64))
+
+            return launch
+
+        return SimpleNamespace(get_function=get_function)

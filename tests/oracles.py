@@ -1,0 +1,96 @@
+"""Sequential greedy algorithms in plain Python: slow, obvious, and sharing nothing with the product.
+
+A graph here is a vertex count, a dict from (lower, higher) to weight, and each vertex's key.
+"""
+
+from typing import NamedTuple
+
+MASK_32, MASK_64 = 2**32 - 1, 2**64 - 1
+
+
+class Plain(NamedTuple):
+    n: int
+    edges: dict
+    keys: list
+
+    def neighbors(self):
+        lists = [[] for _ in range(self.n)]
+        for u, v in self.edges:
+            lists[u].append(v)
+            lists[v].append(u)
+        return lists
+
+
+def plain(n, entries, keys=None):
+    """Clean (u, v, weight) entries."""
+    edges = {}
+    for u, v, weight in entries:
+        if u != v:
+            ends = (min(u, v), max(u, v))
+            edges[ends] = max(weight, edges.get(ends, weight))
+    return Plain(n, edges, list(range(n)) if keys is None else keys)
+
+
+def splitmix64(state):
+    x = (state + 0x9E3779B97F4A7C15) & MASK_64
+    x = ((x ^ x >> 30) * 0xBF58476D1CE4E5B9) & MASK_64
+    x = ((x ^ x >> 27) * 0x94D049BB133111EB) & MASK_64
+    return x ^ x >> 31
+
+
+def key_of(vertex_id):
+    if isinstance(vertex_id, int):
+        return vertex_id & MASK_64
+    key = 0xCBF29CE484222325
+    for byte in vertex_id.encode():
+        key = ((key ^ byte) * 0x100000001B3) & MASK_64
+    return key
+
+
+def vertex_hash(key, seed):
+    return splitmix64(key ^ splitmix64(seed)) >> 32
+
+
+def edge_hash(one, other):
+    x = (one + other) & MASK_32
+    x = ((x ^ x >> 16) * 0x85EBCA6B) & MASK_32
+    x = ((x ^ x >> 13) * 0xC2B2AE35) & MASK_32
+    return x ^ x >> 16
+
+
+def in_order(graph, neighbors, order, seed, degree_sign):
+    if order == "natural":
+        return range(graph.n)
+    sign = degree_sign if order == "degree" else 0
+    return sorted(
+        range(graph.n),
+        key=lambda v: (sign * len(neighbors[v]), vertex_hash(graph.keys[v], seed), v),
+    )
+
+
+def color(graph, order="degree", seed=0):
+    neighbors, colors = graph.neighbors(), [None] * graph.n
+    for v in in_order(graph, neighbors, order, seed, -1):
+        taken = {colors[u] for u in neighbors[v]}
+        colors[v] = next(c for c in range(len(taken) + 1) if c not in taken)
+    return colors
+
+
+def mis(graph, order="degree", seed=0):
+    neighbors, inside = graph.neighbors(), [False] * graph.n
+    for v in in_order(graph, neighbors, order, seed, +1):
+        inside[v] = not any(inside[u] for u in neighbors[v])
+    return inside
+
+
+def match(graph, seed=0):
+    hashes = [vertex_hash(key, seed) for key in graph.keys]
+    mate = [-1] * graph.n
+    for _, _, u, v in sorted(
+        (-weight, edge_hash(hashes[u], hashes[v]), u, v)
+        for (u, v), weight in graph.edges.items()
+        if weight >= 0
+    ):
+        if mate[u] == mate[v] == -1:
+            mate[u], mate[v] = v, u
+    return mate

@@ -1,0 +1,54 @@
+"""Running the product under other conditions than its defaults."""
+
+from contextlib import ExitStack, contextmanager, nullcontext
+from unittest.mock import patch
+
+from tests.emulator.cupy_stand_in import CupyStandIn
+from tests.thread_team import ThreadTeam
+
+WINDOWS = {"off": 0, "tiny": 3, "default": None}
+
+
+def window_of(size):
+    """The default window would solve a small graph by itself, and hide the kernels' bugs."""
+    if size is None:
+        return nullcontext()
+    return patch("distgraph.api._solve.default_window", lambda n_edges: size)
+
+
+def workers_of(count):
+    if count == 1:
+        return nullcontext()
+    return patch("distgraph.api._load.find_team", lambda client: ThreadTeam(count))
+
+
+@contextmanager
+def emulated_gpu(schedule=0, edit=str):
+    cupy = CupyStandIn(schedule, edit)
+    with patch("distgraph.devices._cupy.load", lambda: cupy):
+        yield cupy
+
+
+@contextmanager
+def settings_of(values):
+    with ExitStack() as stack:
+        for name, value in values.items():
+            stack.enter_context(patch(f"distgraph.{name}", value))
+        yield
+
+
+def small_limits(enabled=True):
+    """Make small graphs reach what only large ones do: hubs, threads, and giving up for a round."""
+    limits = {
+        "algorithms.coloring._cuda.PATIENCE": 2,
+        "algorithms.mis._cuda.SWEEPS_PER_LAUNCH": 1,
+        "algorithms.mis._cuda.LAUNCHES_PER_ROUND": 1,
+        "algorithms.matching._cuda.GENERATIONS_PER_ROUND": 2,
+        "algorithms.matching._cuda.HUB_DEGREE": 24,
+        "algorithms.matching._cpu.SCANS_PER_ROUND": 1,
+        "algorithms.matching._cpu.BATCH": 16,
+        "algorithms.matching._cpu.THREAD_GRAIN": 4,
+        "io._assembly.EDGES_PER_STEP": 1,
+        "io._matrices.BATCH_ROWS": 97,
+    }
+    return settings_of(limits if enabled else {})

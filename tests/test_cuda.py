@@ -1,0 +1,180 @@
+"""The CUDA programs compile, and the emulator is strict enough to stand in for a GPU."""
+
+import re
+
+import numpy as np
+import pytest
+
+import distgraph as dg
+from distgraph.algorithms import _order
+from distgraph.algorithms.coloring._cuda import CudaColoring
+from distgraph.algorithms.matching import _cuda as matching_cuda
+from distgraph.algorithms.mis._cuda import CudaIndependentSet
+from distgraph.devices._cuda import COMPILE_OPTIONS, CudaDevice, program_source
+from distgraph.io._generators import Rmat
+from tests.cases import assert_greedy, make_case
+from tests.emulator.host_build import KernelFailure, kernel_names
+from tests.rigging import emulated_gpu, small_limits, window_of
+
+PROGRAMS = {
+    "order": _order._PROGRAM,
+    "coloring": CudaColoring.program,
+    "mis": CudaIndependentSet.program,
+    "matching": matching_cuda._PROGRAM,
+}
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_nvrtc_compiles_without_warnings_or_spills(name, architecture):
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    source = program_source(PROGRAMS[name])
+    added_by_cupy = ("-ftz=true", f"-arch={architecture}")
+    options = [
+        option.encode() for option in (*COMPILE_OPTIONS, *added_by_cupy, "--ptxas-options=-v")
+    ]
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"program.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    buffer = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, buffer)
+    log = buffer.decode()
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log
+    assert "warning" not in log
+    assert re.findall(r"(\d+) bytes spill stores", log) == ["0"] * len(kernel_names(source))
+
+
+RACES = {
+    "queue length": ("atomicAdd(length, uint32(__popc(votes)))", "racy_add(length, __popc(votes))"),
+    "palette": (
+        "atomicOr(palette + bit / 32, 1u << bit % 32)",
+        "racy_or(palette + bit / 32, 1u << bit % 32)",
+    ),
+    "hub barrier": ("__syncthreads();\n        if (threadIdx.x == 0)", "if (threadIdx.x == 0)"),
+    "set before looking": (
+        "State verdict = INSIDE;",
+        "State verdict = INSIDE; if (LANES == 1) { poke(states + slot, INSIDE); poke(states + slot, OPEN); }",
+    ),
+}
+RACY_HELPERS = """
+template <typename T> T racy_add(T* at, int more) { T old = peek(at); poke(at, old + more); return old; }
+template <typename T> T racy_or(T* at, T bits) { T old = peek(at); poke(at, old | bits); return old; }
+"""
+
+
+def run_cases(schedule, edit):
+    with emulated_gpu(schedule, edit), window_of(0), small_limits():
+        for shape in ("hubs", "dense", "random"):
+            matrix, _, plain = make_case(shape, "distinct", 100, seed=schedule)
+            assert_greedy(dg.load(matrix, device="gpu"), plain, ["degree"])
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("race", RACES)
+def test_a_planted_race_is_caught(race):
+    correct, racy = RACES[race]
+    assert any(correct in program_source(program) for program in PROGRAMS.values())
+
+    def plant(source):
+        if correct not in source:
+            return source
+        marker = "// Give each lane"
+        return source.replace(correct, racy).replace(marker, RACY_HELPERS + marker)
+
+    with emulated_gpu(0, plant) as cupy:  # A build error must not count as catching the race.
+        for program in PROGRAMS.values():
+            cupy.RawModule(code=program_source(program), options=COMPILE_OPTIONS)
+    with pytest.raises((AssertionError, dg.DistgraphError, KernelFailure)):
+        for schedule in range(5):
+            run_cases(schedule, plant)
+
+
+@pytest.mark.emulated
+def test_the_same_cases_pass_with_no_race():
+    for schedule in range(5):
+        run_cases(schedule, str)
+
+
+@pytest.mark.emulated
+def test_doctor_launches_every_kernel(cli):
+    with emulated_gpu() as cupy:
+        outcome = cli("doctor")
+    assert outcome.status == 0, outcome.err
+    assert "results equal the CPU's" in outcome.out
+    sources = [program_source(program) for program in PROGRAMS.values()]
+    assert cupy.launched == {name for source in sources for name in kernel_names(source)}
+
+
+@pytest.mark.emulated
+def test_doctor_reports_a_gpu_that_differs(cli):
+    with emulated_gpu(edit=lambda source: source.replace("0x85EBCA6Bu", "0x85EBCA6Du")):
+        outcome = cli("doctor")
+    assert outcome.status == 1
+    assert "differs from the CPU in: match" in outcome.err
+
+
+@pytest.mark.emulated
+def test_the_graph_and_the_state_stay_on_the_device():
+    with emulated_gpu() as cupy, window_of(0):
+        graph = dg.load(Rmat(scale=9, edge_factor=4), blocks=3)
+        uploaded = cupy.uploaded_bytes
+        results = [dg.color(graph), dg.match(graph), dg.mis(graph)]
+    assert [result.stats.device for result in results] == ["gpu"] * 3
+    assert min(result.stats.rounds for result in results) > 1
+    assert cupy.uploaded_bytes == uploaded
+    assert cupy.downloaded_bytes < graph.n_vertices
+
+
+@pytest.mark.emulated
+def test_the_stand_in_is_as_strict_as_cupy():
+    with emulated_gpu():
+        device = CudaDevice()
+    keys, hashes = device.xp.zeros(4, np.uint64), device.xp.zeros(4, np.uint32)
+    count, seed = np.int64(4), np.uint64(0)
+    device.launch(PROGRAMS["order"], "hash_vertices", 4, keys, count, seed, hashes)
+    assert device.get(hashes).tolist() == [0xA706DD2F] * 4
+    for args in (
+        (np.zeros(4, np.uint64), count, seed, hashes),
+        (keys, 4, seed, hashes),
+        (keys, count, seed, keys),
+        (keys[::2], count, seed, hashes),
+        (keys, count, seed),
+    ):
+        with pytest.raises(TypeError):
+            device.launch(PROGRAMS["order"], "hash_vertices", 4, *args)
+    for mixing in (
+        lambda: np.asarray(keys),
+        lambda: keys + np.zeros(4),
+        lambda: np.zeros(4) + keys,
+    ):
+        with pytest.raises(TypeError):
+            mixing()
+
+
+@pytest.mark.gpu
+def test_doctor_on_a_gpu(cli):
+    outcome = cli("doctor")
+    assert outcome.status == 0, outcome.err
+    assert "results equal the CPU's" in outcome.out
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("form", ["csr", "csc", "coo"])
+def test_a_cupy_matrix_on_any_gpu(form):
+    import cupy
+    import cupyx.scipy.sparse
+
+    matrix, _, _ = make_case("random", "distinct", 300, seed=0)
+    matrix = matrix.tocsr()
+    with cupy.cuda.Device(cupy.cuda.runtime.getDeviceCount() - 1):
+        on_gpu = cupyx.scipy.sparse.csr_matrix(matrix).asformat(form)
+    matching = dg.match(on_gpu)
+    assert matching.stats.device == "gpu"
+    assert matching.mate.tolist() == dg.match(dg.load(matrix, device="cpu")).mate.tolist()
+
+
+@pytest.mark.gpu
+def test_cupy_arrays_as_edges():
+    import cupy
+
+    ends = cupy.array([5, 7]), cupy.array([7, 9]), cupy.array([1.0, 2.0])
+    assert dg.match(ends).to_frame().values.tolist() == [[7, 9, 2.0]]

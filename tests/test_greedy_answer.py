@@ -1,0 +1,154 @@
+"""Every path gives the sequential greedy answer."""
+
+from itertools import combinations
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import distgraph as dg
+from tests import oracles
+from tests.cases import ORDERS, SHAPES, WEIGHTS, assert_greedy, make_case
+from tests.rigging import WINDOWS, emulated_gpu, small_limits, window_of, workers_of
+
+
+def conditions(max_vertices):
+    return st.fixed_dictionaries(
+        {
+            "shape": st.sampled_from(list(SHAPES)),
+            "weights": st.sampled_from(list(WEIGHTS)),
+            "n": st.integers(1, max_vertices) | st.just(max_vertices),
+            "graph_seed": st.integers(0, 10**6),
+            "blocks": st.integers(1, 4) | st.integers(1, 64),
+            "workers": st.sampled_from([1, 1, 2, 3, 5]),
+            "threads": st.integers(1, 3),
+            "order": st.sampled_from(ORDERS),
+            "seed": st.sampled_from([0, 1, 2**64 - 1]),
+            "small": st.booleans(),
+        }
+    )
+
+
+def check(
+    device, window, shape, weights, n, graph_seed, blocks, workers, threads, order, seed, small
+):
+    matrix, keywords, plain = make_case(shape, weights, n, graph_seed)
+    with window_of(WINDOWS[window]), workers_of(workers), small_limits(small):
+        graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)
+        assert graph.n_blocks == blocks
+        assert_greedy(graph, plain, [order], seed)
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@settings(max_examples=120)
+@given(conditions(150))
+def test_on_the_cpu(window, case):
+    check("cpu", window, **case)
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("window", WINDOWS)
+@settings(max_examples=30)
+@given(conditions(70), st.integers(0, 1000))
+def test_in_the_emulator(window, case, schedule):
+    with emulated_gpu(schedule):
+        check("gpu", window, **case)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("window", WINDOWS)
+@settings(max_examples=30)
+@given(conditions(100))
+def test_on_a_gpu(window, case):
+    check("gpu", window, **case)
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@pytest.mark.parametrize(("shape", "weights"), [("hubs", "tied"), ("random", "distinct")])
+def test_more_vertices_than_a_grid_has_threads(device, window, shape, weights):
+    matrix, keywords, plain = make_case(shape, weights, 1300, seed=1)
+    with window_of(WINDOWS[window] and 100):
+        assert_greedy(dg.load(matrix, blocks=2, device=device, **keywords), plain, ["degree"])
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@pytest.mark.parametrize("blocks", [1, 2, 7])
+def test_equal_hashes_fall_to_the_index(device, window, blocks):
+    matrix, _, plain = make_case("random", "tied", 60, seed=blocks)
+    ends = matrix.row, matrix.col
+
+    def colliding(ids):
+        return np.arange(ids.start, ids.stop, dtype=np.uint64) % np.uint64(2)
+
+    with patch("distgraph.graph._ids.Ids.keys", colliding), window_of(WINDOWS[window]):
+        graph = dg.load((*ends, matrix.data), vertices=60, blocks=blocks, device=device)
+        assert_greedy(graph, plain._replace(keys=[v % 2 for v in range(60)]))
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_more_colours_than_a_word_has_bits(device, blocks):
+    n = 140
+    entries = [(u, v, 1.0) for u, v in combinations(range(n), 2) if (u + v) % 61]
+    rows, columns, values = zip(*entries, strict=True)
+    graph = dg.load(
+        scipy.sparse.coo_array((values, (rows, columns)), (n, n)), blocks=blocks, device=device
+    )
+    with window_of(500):
+        assert dg.color(graph).colors.tolist() == oracles.color(oracles.plain(n, entries))
+
+
+def test_a_hub_among_more_colours_than_its_palette(device):
+    """No clique this large fits a test, so the leaves are given their colours."""
+    from distgraph.algorithms.coloring._solver import coloring_solver
+
+    leaves = np.arange(9000)
+    graph = dg.load((leaves, np.full_like(leaves, 9000)), device=device)
+    shard = graph._shard.get()
+    solver = coloring_solver(shard, "natural", 0)
+    given_colors = np.where(leaves < 8500, leaves, leaves + 1)
+    solver.blocks[0].accept(shard.device.put(leaves), shard.device.put(given_colors))
+    solver.blocks[0].sweep()
+    assert shard.device.get(solver.results()[0])[9000] == 8500
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize(
+    "ids", [lambda v: 7919 * v - 2**40, lambda v: f"é{v * 37 % 101}"], ids=["integer", "text"]
+)
+def test_ties_are_broken_by_the_ids(device, workers, ids):
+    matrix, _, _ = make_case("random", "tied", 60, seed=3)
+    sources, targets = ([ids(v) for v in ends.tolist()] for ends in (matrix.row, matrix.col))
+    names = sorted({*sources, *targets})
+    entries = zip(
+        map(names.index, sources), map(names.index, targets), matrix.data.tolist(), strict=True
+    )
+    plain = oracles.plain(len(names), entries, [oracles.key_of(name) for name in names])
+    with workers_of(workers):
+        graph = dg.load((sources, targets, matrix.data), blocks=4, device=device)
+    assert graph.ids.tolist() == names
+    assert_greedy(graph, plain, seed=5)
+
+
+def test_a_graph_with_no_vertices(device):
+    graph = dg.load(scipy.sparse.coo_array((0, 0)), blocks=3, device=device)
+    assert_greedy(graph, oracles.plain(0, []))
+    assert dg.color(graph).n_colors == 0
+
+
+def test_an_unrelated_edge_changes_no_other_choice():
+    matrix, _, _ = make_case("random", "none", 200, seed=2)
+    ends = [[f"doc{v}" for v in side.tolist()] for side in (matrix.row, matrix.col)]
+    with_more = (["a", *ends[0]], ["b", *ends[1]])
+    assert dg.mis(with_more).mask[2:].tolist() == dg.mis(tuple(ends)).mask.tolist()
+    assert (dg.match(with_more).pairs[1:] - 2).tolist() == dg.match(tuple(ends)).pairs.tolist()
+
+
+def test_the_hashes_are_pinned():
+    """The tests above hold the product to the oracles; this holds the oracles still."""
+    assert oracles.splitmix64(0) == 0xE220A8397B1DCDAF
+    assert oracles.key_of("a") == 0xAF63DC4C8601EC8C
+    assert oracles.vertex_hash(0, 0) == 0xA706DD2F
+    assert oracles.edge_hash(0, 1) == 0x514E28B7
