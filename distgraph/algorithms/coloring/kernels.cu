@@ -10,7 +10,7 @@ constexpr uint32 UNROLL = 4;           // Loads that a lane has in flight.
 constexpr uint32 PALETTE_WORDS = 128;  // More colours than this many words hold cost another scan.
 constexpr uint32 PALETTE_COLORS = 32 * PALETTE_WORDS;
 constexpr uint32 WAIT_LIST = 512;
-constexpr uint32 NAP_PER_WAIT = 64;  // Nanoseconds.
+constexpr uint32 NAP_PER_WAIT = 256;  // Nanoseconds.
 
 // What a look at a neighbour gives, if not its colour.
 constexpr int AWAITED = -1, STALLED = -2, LATER = -3;

@@ -1,6 +1,6 @@
 // Each queued vertex chooses its best edge that is not refused. No offer changes meanwhile.
 
-constexpr uint32 LANE_DEGREE = 16;  // Up to here a lane scans a row; above, a warp or a group.
+constexpr uint32 LANE_DEGREE = 32;  // Up to here a lane scans a row; above, a warp or a group.
 constexpr uint32 UNROLL = 4;        // Loads that a lane has in flight.
 
 struct Candidate {
