@@ -16,7 +16,7 @@ from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import ORDER_HEADER, precedes
 from distgraph.devices._cuda import WARP, CudaDevice
 from distgraph.devices._device import Device
-from distgraph.devices._jit import inline, kernel, prefetch
+from distgraph.devices._jit import allocating_kernel, inline, kernel, prefetch
 from distgraph.engine._solver import Decisions, Items
 from distgraph.graph._block import Block
 
@@ -131,7 +131,7 @@ def fetch_rows_ahead(
         prefetch(neighbors, indptr[pending[position + _FETCH_AHEAD] - first])
 
 
-@kernel
+@allocating_kernel
 def _measure_items(
     block: Block, ranks: HostArray, states: HostArray, slots: HostArray, quota: int
 ) -> tuple[HostArray, HostArray]:
@@ -176,7 +176,7 @@ def _fill_items(
                 at += 1
 
 
-@kernel
+@allocating_kernel
 def _first_fit(
     edges: HostArray, offsets: HostArray, data: HostArray, positions: HostArray, ceiling: int
 ) -> HostArray:

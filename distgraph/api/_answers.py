@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
-from distgraph.devices._jit import kernel
+from distgraph.devices._jit import allocating_kernel
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Held
 from distgraph.graph._arrow import text_array, to_arrow
@@ -122,7 +122,7 @@ def _side_names(is_column: HostArray) -> pa.Array:
     return names.take(to_arrow(is_column.view(np.int8)))
 
 
-@kernel
+@allocating_kernel
 def _sum_by_exponent(bits: HostArray) -> HostArray:
     """For non-negative doubles, the sums of the top and bottom halves of their mantissas."""
     bins = np.zeros((2048, 2), np.int64)

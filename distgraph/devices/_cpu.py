@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import kernel
+from distgraph.devices._jit import allocating_kernel, kernel
 from distgraph.devices._threads import Threads
 
 T = TypeVar("T")
@@ -33,7 +33,8 @@ class CpuDevice:
         return self.threads.map(lambda step: step(), steps)
 
     def find_flagged(self, flags: HostArray, items: HostArray) -> HostArray:
-        return _find_flagged(flags, items, np.empty(len(items), np.int64))
+        positions = np.empty(len(items), np.int64)
+        return positions[: _find_flagged(flags, items, positions)]
 
     def argsort(self, keys: HostArray) -> HostArray:
         """Sort positions packed under the keys' top bits: much faster than ``np.argsort``."""
@@ -54,12 +55,12 @@ class CpuDevice:
 
 
 @kernel
-def _find_flagged(flags: HostArray, items: HostArray, positions: HostArray) -> HostArray:
+def _find_flagged(flags: HostArray, items: HostArray, positions: HostArray) -> int:
     count = 0
     for position in range(len(items)):
         positions[count] = position
         count += flags[items[position]]
-    return positions[:count]
+    return count
 
 
 @kernel
@@ -75,7 +76,7 @@ def _pack(
         packed[position] = prefix << position_bits | np.uint64(position)
 
 
-@kernel
+@allocating_kernel
 def _unpack(packed: HostArray, position_bits: np.uint64) -> HostArray:
     """Leave only the positions, and tell which of them shared a prefix with a neighbour."""
     tied = np.zeros(len(packed), np.bool_)

@@ -12,15 +12,22 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    """Compile a function that Python calls, and that neither makes nor returns arrays.
+
+    It then needs no reference counts, whose atomics would cost a graph kernel most of its time.
+    """
+    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
+
+
+def allocating_kernel(function: F) -> F:
+    """Compile a function that Python calls, and that makes arrays."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=True)(function)
 
 
 def inline(function: F) -> F:
     """Compile a helper of kernels. LLVM inlines it, so it needs no cache entry or wrapper."""
-    return numba.njit(
-        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )(function)
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", forceinline=True, _nrt=False, **wrappers)(function)
 
 
 @intrinsic

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import kernel
+from distgraph.devices._jit import allocating_kernel, kernel
 from distgraph.devices._threads import Threads
 from distgraph.graph._partition import Rows, index_dtype
 
@@ -120,7 +120,7 @@ def _count_arcs(edges: Edges, shift: int, low: int, counts: HostArray) -> None:
                     counts[bucket] += 1
 
 
-@kernel
+@allocating_kernel
 def _route(edges: Edges, shift: int, owners: HostArray, n_workers: int) -> tuple[HostArray, Edges]:
     sources, targets, weights = edges
     # Entry w + 1 ends as the start of worker w + 1, having served as the cursor of worker w.
@@ -175,7 +175,7 @@ def _spread(
                     weights[place] = edges.weights[at] if len(edges.weights) else 1.0
 
 
-@kernel
+@allocating_kernel
 def _sort_and_merge(
     arcs: HostArray,
     weights: HostArray,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import kernel, popcount
+from distgraph.devices._jit import allocating_kernel, kernel, popcount
 
 
 class RankedSet:
@@ -36,7 +36,7 @@ def _add(words: HostArray, lowest: int, values: HostArray) -> None:
         words[bit >> np.uint64(6)] |= np.uint64(1) << (bit & np.uint64(63))
 
 
-@kernel
+@allocating_kernel
 def _members(words: HostArray, lowest: int, count: int) -> HostArray:
     members = np.empty(count, np.int64)
     at = 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import inline, kernel
+from distgraph.devices._jit import allocating_kernel, inline
 
 
 @inline
@@ -14,7 +14,7 @@ def splitmix64(state: np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@kernel
+@allocating_kernel
 def fnv1a(offsets: HostArray, data: HostArray) -> HostArray:
     keys = np.empty(len(offsets) - 1, np.uint64)
     for at in range(len(keys)):

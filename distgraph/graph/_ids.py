@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import inline, kernel
+from distgraph.devices._jit import allocating_kernel, inline
 from distgraph.graph._arrow import text_buffers, to_arrow, to_numpy
 from distgraph.graph._hashing import fnv1a
 
@@ -98,7 +98,7 @@ def _compare(one: HostArray, other: HostArray) -> int:
     return len(one) - len(other)
 
 
-@kernel
+@allocating_kernel
 def _find_text(
     offsets: HostArray, data: HostArray, wanted_offsets: HostArray, wanted_data: HostArray
 ) -> HostArray:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from distgraph._errors import InputError
 from distgraph._types import HostArray
-from distgraph.devices._jit import inline, kernel
+from distgraph.devices._jit import allocating_kernel, inline
 from distgraph.graph._arrow import text_array, to_numpy
 from distgraph.io._text import Chunk, TextFile
 
@@ -148,7 +148,7 @@ def _closing_quote(data: HostArray, at: int) -> int:
     return at
 
 
-@kernel
+@allocating_kernel
 def _split(
     data: HostArray, separator: int, is_comment: HostArray, quotes: bool, keeps_blank_rows: bool
 ) -> tuple[HostArray, HostArray, HostArray, int, int]:
@@ -215,7 +215,7 @@ def _split(
     return starts[: rows[n_rows]], stops[: rows[n_rows]], rows[: n_rows + 1], tight_comment, -1
 
 
-@kernel
+@allocating_kernel
 def _column(
     starts: HostArray, stops: HostArray, rows: HostArray, number: int
 ) -> tuple[HostArray, HostArray]:
@@ -228,7 +228,7 @@ def _column(
     return picked_starts, picked_stops
 
 
-@kernel
+@allocating_kernel
 def _gather(data: HostArray, starts: HostArray, stops: HostArray) -> tuple[HostArray, HostArray]:
     offsets = np.empty(len(starts) + 1, np.int64)
     offsets[0] = 0
@@ -242,7 +242,7 @@ def _gather(data: HostArray, starts: HostArray, stops: HostArray) -> tuple[HostA
     return offsets, gathered
 
 
-@kernel
+@allocating_kernel
 def _integers(
     data: HostArray, starts: HostArray, stops: HostArray, plain: bool
 ) -> tuple[HostArray, int]:

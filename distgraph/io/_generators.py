@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import inline, kernel
+from distgraph.devices._jit import allocating_kernel, inline
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Held, Team
@@ -158,7 +158,7 @@ def _scrambled(vertex: int, scale: int) -> int:
     return vertex
 
 
-@kernel
+@allocating_kernel
 def _rmat_ends(start: int, stop: int, scale: int, seed: np.uint64) -> tuple[HostArray, HostArray]:
     sources, targets = np.empty(stop - start, np.int64), np.empty(stop - start, np.int64)
     first, second, third = _RMAT_BOUNDS
@@ -175,7 +175,7 @@ def _rmat_ends(start: int, stop: int, scale: int, seed: np.uint64) -> tuple[Host
     return sources, targets
 
 
-@kernel
+@allocating_kernel
 def _uniform_ends(
     start: int, stop: int, count: np.uint64, seed: np.uint64
 ) -> tuple[HostArray, HostArray]:
@@ -186,7 +186,7 @@ def _uniform_ends(
     return sources, targets
 
 
-@kernel
+@allocating_kernel
 def _weights(sources: HostArray, targets: HostArray, seed: np.uint64) -> HostArray:
     """Uniform in (0, 1], and the same for every copy of an edge."""
     weights = np.empty(len(sources))

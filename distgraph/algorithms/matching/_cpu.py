@@ -39,7 +39,8 @@ class CpuMatching(MatchingBlock):
 
     def propose(self) -> None:
         block, state, threads = self.block, self.state, self.device.threads
-        queue = _unanswered(block, state)
+        queue = np.empty(block.n_owned, np.uint32)
+        queue = queue[: _queue_unanswered(block, state, queue)]
         budget = SCANS_PER_ROUND * (len(block.neighbors) + block.n_owned)
         while threads.count > 1 and len(queue) >= 2 * THREAD_GRAIN and budget > 0:
             losers = []
@@ -47,7 +48,7 @@ class CpuMatching(MatchingBlock):
                 batch = queue[start : start + BATCH]
                 choose = partial(self._choose, batch)
                 budget -= sum(threads.split(choose, len(batch), THREAD_GRAIN))
-                losers.append(_place_bids(block, state, batch))
+                losers.append(batch[: _place_bids(block, state, batch)])
             queue = np.concatenate(losers)
         _propose_in_turn(block, state, queue, budget)
 
@@ -154,9 +155,8 @@ def _arc_to(block: Block, slot: int, index: int) -> int:
 
 
 @kernel
-def _unanswered(block: Block, state: Suitors) -> HostArray:
-    """The open vertices that have made no proposal, or whose proposal is beaten."""
-    queue = np.empty(block.stop - block.first, np.uint32)
+def _queue_unanswered(block: Block, state: Suitors, queue: HostArray) -> int:
+    """Queue and count the open vertices that have made no proposal, or whose proposal is beaten."""
     count = 0
     for slot in range(block.first, block.stop):
         row = slot - block.first
@@ -166,7 +166,7 @@ def _unanswered(block: Block, state: Suitors) -> HostArray:
         if arc == NO_ARC or _refuses(block, state, block.neighbors[arc], slot, _weight(block, arc)):
             queue[count] = slot
             count += 1
-    return queue[:count]
+    return count
 
 
 @kernel
@@ -183,15 +183,15 @@ def _choose_all(block: Block, state: Suitors, slots: HostArray) -> int:
 
 
 @kernel
-def _place_bids(block: Block, state: Suitors, slots: HostArray) -> HostArray:
-    """Returns the losers, written over ``slots``."""
+def _place_bids(block: Block, state: Suitors, slots: HostArray) -> int:
+    """Write the losers over ``slots``, and count them."""
     count = 0
     for slot in slots:
         loser = _bid_for_choice(block, state, slot)
         if loser != NOBODY:
             slots[count] = loser
             count += 1
-    return slots[:count]
+    return count
 
 
 @kernel
@@ -202,7 +202,7 @@ def _propose_in_turn(block: Block, state: Suitors, queue: HostArray, budget: int
         for start in range(0, len(queue), _SERIAL_BATCH):
             batch = queue[start : start + _SERIAL_BATCH]
             budget -= _choose_all(block, state, batch)
-            for loser in _place_bids(block, state, batch):
+            for loser in batch[: _place_bids(block, state, batch)]:
                 queue[count] = loser
                 count += 1
         queue = queue[:count]
