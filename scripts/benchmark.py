@@ -76,10 +76,12 @@ def against_peers(generator: Rmat) -> None:
         ),
     }
     print(f"R-MAT {generator.scale}, {graphs[0].n_edges:,} edges; median of {REPEATS}, in turns\n")
-    print("| Job | Peer | Peer, ms | 1 thread, ms | All cores, ms | Speed-up | Peer's result | Ours |")
+    print(
+        "| Job | Peer | Peer, ms | 1 thread, ms | All cores, ms | Speed-up | Peer's result | Ours |"
+    )
     print("| --- " * 8 + "|")
     for name, (peer, peer_size, solve, size) in contests.items():
-        runs = [peer, *(partial(solve, graph) for graph in graphs)]
+        runs: list[Callable[[], Any]] = [peer, *(partial(solve, graph) for graph in graphs)]
         results = [run() for run in runs]
         for graph, result in zip(graphs, results[1:], strict=True):
             dg.verify(graph, result)

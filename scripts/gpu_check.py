@@ -85,7 +85,8 @@ def timings(scale: int) -> bool:
         f"stencil {side}^3": Grid((side,) * 3, diagonals=True),
     }
     print(
-        f"\n{'graph':<15}{'edges':>13}{'SpMV ms':>9}  {'job':<6}{'GPU ms':>8}{'SpMVs':>7}{'CPU ms':>8}  equal"
+        f"\n{'graph':<15}{'edges':>13}{'SpMV ms':>9}  {'job':<6}"
+        f"{'GPU ms':>8}{'SpMVs':>7}{'CPU ms':>8}  equal"
     )
     all_equal = True
     for name, generator in graphs.items():
@@ -101,7 +102,8 @@ def timings(scale: int) -> bool:
                 all_equal &= equal
                 print(
                     f"{name:<15}{gpu.n_edges:>13,}{floor * 1e3:>9.2f}  {job:<6}{on_gpu * 1e3:>8.1f}"
-                    f"{on_gpu / floor:>7.1f}{expected.stats.seconds * 1e3:>8.0f}  {'yes' if equal else 'NO'}"
+                    f"{on_gpu / floor:>7.1f}{expected.stats.seconds * 1e3:>8.0f}  "
+                    f"{'yes' if equal else 'NO'}"
                 )
     return all_equal
 
@@ -146,7 +148,8 @@ def cluster(scale: int) -> bool:
             all_equal &= equal and (stats.device, stats.workers) == ("gpu", 2)
             print(
                 f"R-MAT {generator.scale} on {stats.workers} workers ({stats.device}): {job:<6}"
-                f"{stats.rounds:>3} rounds {stats.seconds * 1e3:>6.0f} ms  {'equal' if equal else 'DIFFERS'}"
+                f"{stats.rounds:>3} rounds {stats.seconds * 1e3:>6.0f} ms  "
+                f"{'equal' if equal else 'DIFFERS'}"
             )
     return all_equal
 

@@ -2,11 +2,14 @@ import json
 import shutil
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+import distgraph as dg
 from distgraph.cli._main import main
+from distgraph.cluster._find import find_team
 from distgraph.devices._select import why_no_gpu
 from tests.rigging import emulated_gpu
 
@@ -45,6 +48,27 @@ def device(request):
             yield "gpu"
     else:
         yield request.param
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Three worker processes. The client is not the default one, so other tests stay local."""
+    dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
+    with dg.start_cluster(workers=3, device="cpu") as client:
+        distributed.client._del_global_client(client)
+        with dask.config.set(scheduler=None):
+            yield client
+
+
+@pytest.fixture(params=["one process", "cluster"])
+def anywhere(request):
+    """Has everything load in this process, and then on the cluster."""
+    if request.param == "one process":
+        yield
+    else:
+        team = find_team(request.getfixturevalue("cluster"))
+        with patch("distgraph.api._load.find_team", lambda client: team):
+            yield
 
 
 class Outcome(NamedTuple):

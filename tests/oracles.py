@@ -1,4 +1,4 @@
-"""Sequential greedy algorithms in plain Python: slow, obvious, and sharing nothing with the product.
+"""Sequential greedy algorithms in plain Python: slow, obvious, and apart from the product.
 
 A graph here is a vertex count, a dict from (lower, higher) to weight, and each vertex's key.
 """

@@ -52,12 +52,13 @@ RACES = {
     "hub barrier": ("__syncthreads();\n        if (threadIdx.x == 0)", "if (threadIdx.x == 0)"),
     "set before looking": (
         "State verdict = INSIDE;",
-        "State verdict = INSIDE; if (LANES == 1) { poke(states + slot, INSIDE); poke(states + slot, OPEN); }",
+        "State verdict = INSIDE;"
+        "if (LANES == 1) { poke(states + slot, INSIDE); poke(states + slot, OPEN); }",
     ),
 }
 RACY_HELPERS = """
-template <typename T> T racy_add(T* at, int more) { T old = peek(at); poke(at, old + more); return old; }
-template <typename T> T racy_or(T* at, T bits) { T old = peek(at); poke(at, old | bits); return old; }
+template <typename T> T racy_add(T* at, int n) { T old = peek(at); poke(at, old + n); return old; }
+template <typename T> void racy_or(T* at, T bits) { poke(at, peek(at) | bits); }
 """
 
 

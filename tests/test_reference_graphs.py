@@ -56,14 +56,18 @@ def measured(name):
 
 
 def mean_ratio(column):
-    return statistics.geometric_mean(measured(name)[column] / int(row[column]) for name, row in GRAPHS.items())
+    return statistics.geometric_mean(
+        measured(name)[column] / int(row[column]) for name, row in GRAPHS.items()
+    )
 
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_exact_values(name):
     for column in ("vertices", "edges", "colors_natural"):
         assert measured(name)[column] == int(GRAPHS[name][column]), column
-    assert measured(name)["weight_greedy"] == pytest.approx(float(GRAPHS[name]["weight_greedy"]), abs=1e-3)
+    assert measured(name)["weight_greedy"] == pytest.approx(
+        float(GRAPHS[name]["weight_greedy"]), abs=1e-3
+    )
 
 
 def test_default_orders_are_as_good_as_the_reference():
@@ -76,5 +80,8 @@ def test_default_orders_are_as_good_as_the_reference():
 def test_corners_of_the_formats(name, workers):
     with workers_of(workers):
         graph = dg.load(REFERENCE_DATA / "formats" / name)
-    assert (graph.n_vertices, graph.n_edges) == (int(FORMATS[name]["vertices"]), int(FORMATS[name]["edges"]))
+    assert (graph.n_vertices, graph.n_edges) == (
+        int(FORMATS[name]["vertices"]),
+        int(FORMATS[name]["edges"]),
+    )
     dg.verify(graph, dg.match(graph))

@@ -12,6 +12,7 @@ from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._cuda import CudaDevice
 from distgraph.devices._jit import inline, kernel
+from distgraph.graph._arrow import read_only
 from distgraph.graph._hashing import splitmix64
 from distgraph.graph._shard import Shard
 
@@ -58,6 +59,7 @@ def vertex_ranks(shard: Shard, order: VertexOrder, seed: int) -> list[DeviceArra
         device.threads.split(
             lambda part: _rank_vertices(keys[part], degrees[part], *rule, ranks[part]), len(keys)
         )
+        ranks = read_only(ranks)
     return shard.by_block(ranks)
 
 

@@ -1,5 +1,6 @@
 """The client's handle on a loaded graph."""
 
+import os
 from functools import cached_property
 from types import TracebackType
 from typing import Self
@@ -13,6 +14,7 @@ from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Held, Team
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
+from distgraph.io._store_writing import save_store
 from distgraph.io._summary import Summary
 
 
@@ -51,6 +53,14 @@ class Graph:
         """The id of each vertex, gathered when first touched."""
         ids = pa.concat_arrays(self._team.run(_own_ids, self._held_ids))
         return ids.cast(self._summary.naming.type).to_numpy(zero_copy_only=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the graph as a store: a folder that `load` maps into memory, on any workers.
+
+        It appears whole or not at all, and replaces only an earlier store.
+        """
+        self._require_weights()
+        save_store(self._team, self._shard, self._held_ids, self._summary, os.fspath(path))
 
     def close(self) -> None:
         if self._held_shard is not None:

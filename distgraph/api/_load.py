@@ -5,6 +5,7 @@ import os
 import warnings
 from dataclasses import replace
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from distgraph._arguments import one_of, whole_number
@@ -20,7 +21,9 @@ from distgraph.io._formats import plan_files
 from distgraph.io._generators import Generator
 from distgraph.io._loading import load_source
 from distgraph.io._objects import plan_object
-from distgraph.io._source import ReadOptions, Source
+from distgraph.io._source import ReadOptions, Source, refuse_table_options
+from distgraph.io._store import is_store
+from distgraph.io._store_reading import open_store
 from distgraph.io._summary import Placement
 from distgraph.io._vertex_list import add_vertices
 
@@ -51,9 +54,9 @@ def load(
     Parameters
     ----------
     data
-        A path, glob, folder or fsspec URL, or a list of them; a SciPy or CuPy sparse matrix or a
-        dense array; a pandas, Arrow, cuDF or Dask table; a tuple ``(sources, targets[, weights])``;
-        or a NetworkX graph. It is never modified.
+        A path, glob, folder or fsspec URL, or a list of them; a store; a SciPy or CuPy sparse
+        matrix or a dense array; a pandas, Arrow, cuDF or Dask table; a tuple
+        ``(sources, targets[, weights])``; or a NetworkX graph. It is never modified.
     format
         ``edgelist``, ``parquet``, ``mtx``, ``metis``, ``dimacs``, ``ecl`` or ``npz``. By default
         it is told from a file's content and name.
@@ -93,7 +96,7 @@ def load(
     """
     team = find_team(client)
     options, cleaning = reading_rules(
-        team,
+        team.n_workers,
         format,
         encoding,
         header,
@@ -106,6 +109,8 @@ def load(
         max_weight,
     )
     placement = placement_on(team, blocks, threads, device)
+    if store := store_in(data):
+        return _open(team, store, vertices, options, cleaning, placement)
     try:
         graph = _load_planned(team, plan(data, vertices, options), cleaning, placement)
     except SplitInsideQuotes:
@@ -120,7 +125,7 @@ def load(
 
 
 def reading_rules(
-    team: Team,
+    n_workers: int,
     format: str | None,
     encoding: str,
     header: bool | None,
@@ -145,7 +150,7 @@ def reading_rules(
         raise InputError(f"--min-weight {min_weight} is above --max-weight {max_weight}")
     cleaning = Cleaning(bool(bipartite), bool(absolute), min_weight, max_weight)
     options = ReadOptions(
-        format, encoding, header, source, target, weight, bool(bipartite), team.n_workers
+        format, encoding, header, source, target, weight, bool(bipartite), n_workers
     )
     return options, cleaning
 
@@ -157,6 +162,7 @@ def placement_on(team: Team, blocks: int | None, threads: int | None, device: st
         team.threads
         if threads is None
         else [whole_number("threads", threads, 1, MAX_THREADS)] * team.n_workers,
+        team.memory_limits,
     )
 
 
@@ -168,6 +174,14 @@ def paths_in(data: Any) -> list[str] | None:
     return None
 
 
+def store_in(data: Any) -> Path | None:
+    paths = paths_in(data) or []
+    stores = [path for path in paths if is_store(path)]
+    if stores and len(paths) > 1:
+        raise InputError(f"{stores[0]} is a whole graph, so it cannot be one of several inputs")
+    return Path(stores[0]).expanduser().absolute() if stores else None
+
+
 def plan(data: Any, vertices: Any, options: ReadOptions) -> Source:
     if isinstance(data, Generator):
         source = data.as_source(options.n_workers)
@@ -177,7 +191,30 @@ def plan(data: Any, vertices: Any, options: ReadOptions) -> Source:
         source = plan_object(data, options)
     if vertices is not None:
         add_vertices(source, vertices, options)
+    source.weighted &= options.reads_weights
     return source
+
+
+def _open(
+    team: Team,
+    store: Path,
+    vertices: Any,
+    options: ReadOptions,
+    cleaning: Cleaning,
+    placement: Placement,
+) -> Graph:
+    refuse_table_options(options, "a store")
+    if vertices is not None or options.format is not None or cleaning != Cleaning():
+        raise InputError(
+            f"{store} is a store, already read and cleaned; pass reading options to convert instead"
+        )
+    shard, ids = team.hold(), team.hold()
+    return Graph(
+        team,
+        shard,
+        ids,
+        team.run(open_store, store, options.reads_weights, placement, shard, ids)[0],
+    )
 
 
 def _load_planned(team: Team, source: Source, cleaning: Cleaning, placement: Placement) -> Graph:

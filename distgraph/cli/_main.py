@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from distgraph._errors import DistgraphError, DistgraphWarning, InputError, VerificationError
 from distgraph._version import __version__
-from distgraph.cli import _doctor, _generate, _info, _solve, _verify
+from distgraph.cli import _convert, _doctor, _generate, _info, _solve, _verify
 
 _FAILED, _BAD_INPUT = 1, 2
 
@@ -28,7 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"distgraph {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
-    for module in (_solve, _verify, _info, _generate, _doctor):
+    for module in (_solve, _verify, _info, _convert, _generate, _doctor):
         module.register(commands)
     return parser
 

@@ -13,7 +13,7 @@ from distgraph.devices._select import DEVICES
 from distgraph.io._files import find_files
 from distgraph.io._formats import FORMATS
 
-_READING = (
+READING = (
     "format", "encoding", "header", "source", "target", "weight", "vertices", "bipartite",
     "absolute", "min_weight", "max_weight",
 )  # fmt: skip
@@ -87,7 +87,7 @@ def cluster_for(args: argparse.Namespace) -> AbstractContextManager[Any]:
 
 
 def load_keywords(args: argparse.Namespace, uses_weights: bool = True) -> dict[str, Any]:
-    keywords = {name: getattr(args, name) for name in (*_READING, "blocks", "threads", "device")}
+    keywords = {name: getattr(args, name) for name in (*READING, "blocks", "threads", "device")}
     if (
         not uses_weights
         and args.weight is None

@@ -45,16 +45,17 @@ class DaskTeam(Team):
             raise InputError("distgraph needs a blocking Dask client, not an asynchronous one")
         self._client = client
         deadline = time.monotonic() + WORKER_WAIT_SECONDS
-        while not (threads := self._finish(_answered(self._threads(), "the scheduler"))):
+        while not (workers := self._finish(self._workers())):
             if time.monotonic() > deadline:
                 raise DistgraphError(
                     f"the cluster had no worker within {WORKER_WAIT_SECONDS:.0f} s; start some, or "
                     "wait for them with client.wait_for_workers"
                 )
             time.sleep(0.1)
-        self._addresses = sorted(threads)
-        self.n_workers = len(threads)
-        self.threads = [threads[address] for address in self._addresses]
+        self._addresses = sorted(workers)
+        self.n_workers = len(workers)
+        self.threads = [workers[address]["nthreads"] for address in self._addresses]
+        self.memory_limits = [workers[address]["memory_limit"] for address in self._addresses]
         self._finish(self._install())
 
     def hold(self) -> Held[Any]:
@@ -136,7 +137,7 @@ class DaskTeam(Team):
         try:
             while True:
                 await asyncio.sleep(_WATCH_SECONDS)
-                present = await _answered(self._threads(), "the scheduler")
+                present = await self._workers()
                 for address in addresses:
                     if address not in present:
                         raise _lost(address)
@@ -152,9 +153,11 @@ class DaskTeam(Team):
                 task.cancel()
                 task.add_done_callback(lambda task: task.cancelled() or task.exception())
 
-    async def _threads(self) -> dict[str, int]:
+    async def _workers(self) -> dict[str, Any]:
         try:
-            return await self._client.nthreads()
+            # Unless asked for all, some releases of Dask list only five.
+            question = self._client.scheduler.identity(n_workers=-1)
+            return (await _answered(question, "the scheduler"))["workers"]
         except (OSError, RuntimeError) as error:
             raise DistgraphError(f"the scheduler was lost: {error}") from error
 

@@ -40,6 +40,7 @@ class CudaDevice:
         self.xp = _cupy.load()
         current = self.xp.cuda.Device()
         self._number = current.id
+        self.bus_id: str = current.pci_bus_id
         attributes = current.attributes
         self.resident_threads: int = (
             attributes["MultiProcessorCount"] * attributes["MaxThreadsPerMultiProcessor"]
@@ -47,6 +48,10 @@ class CudaDevice:
 
     def active(self) -> AbstractContextManager[Any]:
         return self.xp.cuda.Device(self._number)
+
+    def free_bytes(self) -> int:
+        """Counting what CuPy's pool would give back."""
+        return self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes()
 
     def put(self, array: HostArray) -> DeviceArray:
         return self.xp.asarray(array)

@@ -4,11 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""A cast for kernels. Numba turns a mix of signed and unsigned 64-bit integers into a float."""
 
 
 def kernel(function: F) -> F:

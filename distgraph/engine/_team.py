@@ -47,6 +47,8 @@ class Team(ABC):
     n_workers: int
     threads: Sequence[int]
     """How many threads each worker may use."""
+    memory_limits: Sequence[int | None]
+    """The bytes at which Dask would stop each worker, if any."""
 
     @abstractmethod
     def hold(self) -> Held[Any]:
@@ -77,6 +79,7 @@ class LocalTeam(Team):
     def __init__(self) -> None:
         self.n_workers = 1
         self.threads = [available_cores()]
+        self.memory_limits = [None]
 
     def hold(self) -> Held[Any]:
         return Held()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import allocating_kernel, kernel
+from distgraph.devices._jit import allocating_kernel, kernel, signed
 from distgraph.devices._threads import Threads
 from distgraph.graph._partition import Rows, index_dtype
 
@@ -112,7 +112,7 @@ class RowBuilder:
 @kernel
 def _count_arcs(edges: Edges, shift: int, low: int, counts: HostArray) -> None:
     for at in range(len(edges.sources)):
-        source, target = np.int64(edges.sources[at]), np.int64(edges.targets[at])
+        source, target = signed(edges.sources[at]), signed(edges.targets[at])
         if source != target:
             for row in (source, target):
                 bucket = np.uint64((row >> shift) - low)
@@ -162,7 +162,7 @@ def _spread(
 ) -> None:
     row_mask = (1 << shift) - 1
     for at in range(len(edges.sources)):
-        source, target = np.int64(edges.sources[at]), np.int64(edges.targets[at])
+        source, target = signed(edges.sources[at]), signed(edges.targets[at])
         if source == target:
             continue
         for row, column in ((source, target), (target, source)):
@@ -218,7 +218,7 @@ def _sort_and_merge(
         for at in range(size):
             if end == begin or keys[at] != arcs[end - 1]:
                 arcs[end] = keys[at]
-                degrees[(bucket << shift) + np.int64(keys[at] >> np.uint64(column_bits))] += 1
+                degrees[(bucket << shift) + signed(keys[at] >> np.uint64(column_bits))] += 1
                 if weighted:
                     weights[end] = values[at]
                 end += 1

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import allocating_kernel, inline
+from distgraph.devices._jit import allocating_kernel, inline, signed
 from distgraph.graph._arrow import text_buffers, to_arrow, to_numpy
 from distgraph.graph._hashing import fnv1a
 
@@ -94,7 +94,7 @@ class Ids:
 def _compare(one: HostArray, other: HostArray) -> int:
     for at in range(min(len(one), len(other))):
         if one[at] != other[at]:
-            return np.int64(one[at]) - np.int64(other[at])
+            return signed(one[at]) - signed(other[at])
     return len(one) - len(other)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from distgraph._errors import InputError
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
+from distgraph.graph._arrow import read_only
 from distgraph.graph._bitset import RankedSet
 from distgraph.graph._block import MAX_BLOCK_WORK, Block
 
@@ -36,7 +37,7 @@ class Rows(NamedTuple):
 
 def index_dtype(count: int) -> Any:
     """The type for numbers below ``count``."""
-    return np.uint32 if count <= 2**32 else np.int64
+    return np.uint32 if count < 2**32 else np.int64
 
 
 def blocks_per_worker(n_blocks: int | None, n_workers: int) -> list[int]:
@@ -79,7 +80,7 @@ def make_block(
     owned = np.arange(rows.start, rows.start + n_owned)
     columns = rows.columns
     if n_owned == n_vertices:
-        return Block(rows.indptr, columns, rows.weights, owned, 0, n_owned)
+        return Block(rows.indptr, columns, rows.weights, owned, 0, n_owned).moved(read_only)
     neighbors = room_for(columns)
     if n_vertices <= 16 * (len(columns) + n_owned):
         seen = RankedSet(0, n_vertices)
@@ -91,4 +92,6 @@ def make_block(
         indices, slots = np.unique(np.concatenate([columns, owned]), return_inverse=True)
         neighbors[:] = slots[: len(columns)]
     first = int(np.searchsorted(indices, rows.start))
-    return Block(rows.indptr, neighbors, rows.weights, indices, first, first + n_owned)
+    return Block(rows.indptr, neighbors, rows.weights, indices, first, first + n_owned).moved(
+        read_only
+    )

@@ -12,6 +12,7 @@ from distgraph.devices._threads import Threads
 from distgraph.engine._boundary import fill_ghosts
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._arcs import Buckets, Edges, RowBuilder
+from distgraph.graph._arrow import read_only
 from distgraph.graph._block import Block
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import (
@@ -89,6 +90,7 @@ def make_shard(
     else:
         shard.set_owned(shard.keys, ids.keys())
         fill_ghosts(exchange, shard, shard.keys)
+    shard.keys = read_only(shard.keys)
     return shard
 
 

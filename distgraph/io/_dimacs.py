@@ -37,7 +37,8 @@ class _Problem:
         widths = fields.widths
         if self.kind in ("tw", "td"):
             require_widths(fields, widths != 2, "two vertex numbers")
-            return Batch(*(indices_in(fields.column(end), self.n_vertices) for end in (0, 1)))
+            sources, targets = (indices_in(fields.column(end), self.n_vertices) for end in (0, 1))
+            return Batch(sources, targets)
         tags = fields.column(0)
         letters = np.where(tags.stops - tags.starts == 1, fields.data[tags.starts] | _LOWER_CASE, 0)
         is_edge = (letters == ord("e")) | (letters == ord("a"))

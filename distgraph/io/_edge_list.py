@@ -27,6 +27,8 @@ from distgraph.io._source import (
 )
 from distgraph.io._text import TextFile
 
+_ESTIMATE_MARGIN = 2.0
+"""The first rows of a sorted file have the shortest ids."""
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _COMMA_NUMBER = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
 
@@ -83,6 +85,10 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
     if layout.sample:
         length = text.file.estimated_content_size() - layout.start
         source.expected_entries = max(len(layout.sample), round(length / layout.bytes_per_row))
+        source.entries_margin = _ESTIMATE_MARGIN
+        ids = [row[at] for row in layout.sample for at in columns[:2] if at < len(row)]
+        if ids and not all(map(str.isdigit, ids)):
+            source.id_bytes = len("".join(ids).encode()) / len(ids)
     return source
 
 

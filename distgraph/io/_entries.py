@@ -14,6 +14,7 @@ from distgraph.engine._exchange import Exchange
 from distgraph.graph._arcs import Edges
 from distgraph.graph._ids import Naming
 from distgraph.graph._partition import index_dtype
+from distgraph.io._memory import Budget, GraphSize
 from distgraph.io._numbering import TEXT, SortedIds, number, unify
 from distgraph.io._source import UNTYPED, Batch, IdValues, Shape, Source
 from distgraph.io._summary import Notes
@@ -48,7 +49,15 @@ def matrix_naming(shape: Shape, bipartite: bool) -> Naming:
 class Entries:
     """Every worker calls the methods in the order in which they stand."""
 
-    def __init__(self, exchange: Exchange, threads: Threads, source: Source, cleaning: Cleaning):
+    def __init__(
+        self,
+        exchange: Exchange,
+        threads: Threads,
+        source: Source,
+        cleaning: Cleaning,
+        budget: Budget,
+    ) -> None:
+        self._budget = budget
         self._exchange = exchange
         self._threads = threads
         self._source = source
@@ -63,7 +72,18 @@ class Entries:
 
     def read(self, batches: Iterable[Batch]) -> None:
         fault, any_weights = None, False
+        n_entries = n_bytes = 0
         for batch in batches:
+            # What a file declares, or its size suggests, may be too low.
+            n_entries += 0 if batch.targets is None else len(batch.targets)
+            n_bytes += sum(
+                column.nbytes
+                for column in (batch.sources, batch.targets, batch.weights)
+                if column is not None
+            )
+            self._budget.require(n_bytes + 8 * n_entries, self._source.name)
+            if not self._cleaning.filters:
+                self._budget.require_size(GraphSize(0, n_entries, any_weights), self._source.name)
             self.n_declared += len(batch.sources) if batch.entries is None else batch.entries
             if batch.targets is None:
                 self._vertices.append(batch.sources)
@@ -122,11 +142,13 @@ class Entries:
         edges: deque[Edges] = deque()
         n_read = n_kept = n_loops = 0
         while self._weights:
-            sources, targets = (np.require(ends.pop(), dtype, "CW") for ends in self._ends)
+            sources, targets = (np.require(ends.pop(), dtype, ["C", "W"]) for ends in self._ends)
             weights = self._weights.pop()
             if weights is None or self.notes.weight_fault:
                 weights = np.empty(0)
-            weights = np.abs(weights) if cleaning.absolute else np.require(weights, None, "CW")
+            weights = (
+                np.abs(weights) if cleaning.absolute else np.require(weights, None, ["C", "W"])
+            )
             n_read += len(sources)
             if cleaning.filters:
                 kept = np.flatnonzero(
@@ -139,6 +161,8 @@ class Entries:
             edges.append(Edges(sources, targets, weights))
         counts = self._exchange.total(np.array([self.n_declared, n_read, n_kept, n_loops]))
         self.n_declared, self.n_read, n_kept, self.notes.loops = counts.tolist()
+        weighted = self._exchange.consult(any(len(part.weights) for part in edges), any)
+        self._budget.require_size(GraphSize(n_vertices, n_kept, weighted), self._source.name)
         self.notes.filtered = self.n_read - n_kept
         if self._source.shape is None and 2 * self.notes.loops > self.n_read:
             self.notes.warnings.append(
@@ -170,7 +194,7 @@ class Entries:
             owners = indices % exchange.n_workers
             parts = [indices[owners == worker] for worker in range(exchange.n_workers)]
             mine.append(np.concatenate(exchange.all_to_all(parts)))
-        return exchange.consult(len(np.intersect1d(*mine)) > 0, any)
+        return exchange.consult(len(np.intersect1d(mine[0], mine[1])) > 0, any)
 
 
 def _first(messages: list[str | None]) -> str | None:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from distgraph._errors import InputError
 from distgraph._types import HostArray
-from distgraph.devices._jit import allocating_kernel, inline
+from distgraph.devices._jit import allocating_kernel, inline, signed
 from distgraph.graph._arrow import text_array, to_numpy
 from distgraph.io._text import Chunk, TextFile
 
@@ -194,7 +194,7 @@ def _split(
                 cursor = np.uint64(at)
                 while not _ends_field(data[cursor], separator):
                     cursor += np.uint64(1)
-                at = stop = np.int64(cursor)
+                at = stop = signed(cursor)
             while stop > start and _is_padding(data[stop - 1], 0):
                 stop -= 1
             starts[count], stops[count] = start, stop
@@ -233,7 +233,7 @@ def _gather(data: HostArray, starts: HostArray, stops: HostArray) -> tuple[HostA
     offsets = np.empty(len(starts) + 1, np.int64)
     offsets[0] = 0
     for cell in range(len(starts)):
-        offsets[cell + 1] = offsets[cell] + np.int64(stops[cell] - starts[cell])
+        offsets[cell + 1] = offsets[cell] + signed(stops[cell] - starts[cell])
     gathered = np.empty(offsets[-1], np.uint8)
     for cell in range(len(starts)):
         source, place = np.uint64(starts[cell]), np.uint64(offsets[cell])
@@ -256,7 +256,7 @@ def _integers(
             return values, cell
         value = largest = 0
         for at in range(start, stop):
-            digit = np.uint8(data[at] - _ZERO)
+            digit = (data[at] - _ZERO) & 0xFF
             largest = max(largest, digit)
             value = 10 * value + digit
         if largest > 9:

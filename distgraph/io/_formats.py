@@ -133,6 +133,8 @@ def _joined(sources: list[Source]) -> Source:
         [piece for source in sources for piece in source.pieces],
         id_types=tuple({kind for source in sources for kind in source.id_types}),
         expected_entries=sum(source.expected_entries for source in sources),
+        entries_margin=max(source.entries_margin for source in sources),
+        id_bytes=filled[0].id_bytes,
         weighted=any(source.weighted for source in sources),
         warnings=next((source.warnings for source in sources if source.warnings), []),
         match_warnings=next((one.match_warnings for one in sources if one.match_warnings), []),

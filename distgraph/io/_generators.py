@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import allocating_kernel, inline
+from distgraph.devices._jit import allocating_kernel, inline, signed
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Held, Team
@@ -168,7 +168,7 @@ def _rmat_ends(start: int, stop: int, scale: int, seed: np.uint64) -> tuple[Host
         for level in range(scale):
             if level % 4 == 0:
                 bits = splitmix64(bits)
-            draw = np.int64(bits >> np.uint64(16 * (level % 4))) & 0xFFFF
+            draw = signed(bits >> np.uint64(16 * (level % 4))) & 0xFFFF
             source = 2 * source + (draw >= second)
             target = 2 * target + ((draw >= first) ^ (draw >= second) ^ (draw >= third))
         sources[at], targets[at] = _scrambled(source, scale), _scrambled(target, scale)
@@ -193,5 +193,5 @@ def _weights(sources: HostArray, targets: HostArray, seed: np.uint64) -> HostArr
     for at in range(len(sources)):
         low, high = min(sources[at], targets[at]), max(sources[at], targets[at])
         bits = splitmix64(splitmix64(splitmix64(~seed) ^ np.uint64(low)) ^ np.uint64(high))
-        weights[at] = np.int64((bits >> np.uint64(11)) + np.uint64(1)) * 2.0**-53
+        weights[at] = signed((bits >> np.uint64(11)) + np.uint64(1)) * 2.0**-53
     return weights

@@ -14,7 +14,8 @@ from distgraph.engine._team import Each, Held, Team
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 from distgraph.io._assembly import make_shard, merge_rows
-from distgraph.io._entries import Cleaning, Entries
+from distgraph.io._entries import Cleaning, Entries, matrix_naming
+from distgraph.io._memory import Budget, GraphSize
 from distgraph.io._numbering import hand_to_owners
 from distgraph.io._objects import portable
 from distgraph.io._source import BATCH_ROWS, Batch, Piece, Source, narrowed, vertex_batch
@@ -31,14 +32,14 @@ def load_source(
 ) -> Summary:
     """Fill ``shard`` and ``ids`` on every worker."""
     sent = team.hold()
-    team.run(_prepare, sent, placement.device)
+    plan = replace(source, pieces=(), in_memory=(), vertices=(), tasks=())
+    budget = team.run(_prepare, plan, cleaning, placement, sent)[0]
     held_here = chain(portable(source.in_memory), map(vertex_batch, source.vertices))
     for worker, batch in zip(cycle(range(team.n_workers)), held_here):
         team.ask(worker, _collect, sent, [batch])
     team.compute(source.tasks, _collect, sent)
-    plan = replace(source, pieces=(), in_memory=(), vertices=(), tasks=())
     pieces = Each(_share_out(source.pieces, team.n_workers))
-    return team.run(_load, plan, pieces, sent, cleaning, placement, shard, ids)[0]
+    return team.run(_load, plan, pieces, sent, cleaning, placement, budget, shard, ids)[0]
 
 
 def _share_out(pieces: Sequence[Piece], n_workers: int) -> list[list[Piece]]:
@@ -52,9 +53,26 @@ def _share_out(pieces: Sequence[Piece], n_workers: int) -> list[list[Piece]]:
     return [[pieces[number] for number in sorted(share)] for share in shares]
 
 
-def _prepare(exchange: Exchange, sent: Held[deque[Batch]], device: str) -> None:
-    wants_gpu(device)  # A missing GPU should show before the long part.
+def _prepare(
+    exchange: Exchange,
+    source: Source,
+    cleaning: Cleaning,
+    placement: Placement,
+    sent: Held[deque[Batch]],
+) -> Budget:
+    """A missing GPU, or too little memory, should show before the long part."""
+    budget = Budget(exchange, placement.memory_limits[exchange.worker], wants_gpu(placement.device))
+    n_vertices = source.vertex_count
+    if source.shape:
+        n_vertices = matrix_naming(source.shape, cleaning.bipartite).n_vertices
+    # Thresholds may drop most entries before the merge, which takes two thirds of the memory.
+    n_entries = source.expected_entries // (3 if cleaning.filters else 1)
+    size = GraphSize(n_vertices, n_entries, source.weighted, source.id_bytes)
+    budget.require_size(
+        size, source.name, source.entries_margin if n_vertices < size.n_entries else 1
+    )
     sent.set(deque())
+    return budget
 
 
 def _collect(sent: Held[deque[Batch]], batches: list[Batch]) -> None:
@@ -68,11 +86,12 @@ def _load(
     sent: Held[deque[Batch]],
     cleaning: Cleaning,
     placement: Placement,
+    budget: Budget,
     held_shard: Held[Shard],
     held_ids: Held[Ids],
 ) -> Summary:
     threads = Threads(placement.threads[exchange.worker])
-    entries = Entries(exchange, threads, source, cleaning)
+    entries = Entries(exchange, threads, source, cleaning, budget)
     entries.read(_batches(exchange, threads, source, pieces, sent.get()))
     naming, sides = entries.number()
     edges = entries.cleaned(naming.n_vertices)

@@ -117,6 +117,7 @@ class _Matrix:
         if not (negated or (self.symmetry != "general" and self.options.bipartite)):
             return batch
         rows, columns, weights = batch.sources, batch.targets, batch.weights
+        assert columns is not None
         apart = rows != columns
         if weights is not None:
             weights = np.concatenate([weights, -weights[apart] if negated else weights[apart]])

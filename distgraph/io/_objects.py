@@ -136,11 +136,11 @@ def _plan_networkx(graph: Any, options: ReadOptions) -> Source:
     if options.bipartite:
         raise InputError(f"{name} already keeps its vertices apart, so bipartite does not apply")
     attribute = options.weight if isinstance(options.weight, str) else "weight"
-    nodes = list(graph)
+    nodes = tuple(graph)
     edges = graph.edges(data=attribute, default=1.0)
     sources, targets, weights = zip(*edges, strict=True) if len(edges) else ((), (), ())
     if not all(issubclass(kind, int | np.integer) for kind in set(map(type, nodes))):
-        nodes, sources, targets = (list(map(str, ids)) for ids in (nodes, sources, targets))
+        nodes, sources, targets = (tuple(map(str, ids)) for ids in (nodes, sources, targets))
         if len(set(nodes)) < len(graph):
             raise InputError(f"{name} has different nodes that are written alike; relabel them")
     without_weight = replace(options, weight=options.reads_weights)

@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 
 from distgraph._errors import InputError
 from distgraph.devices._threads import Threads
+from distgraph.graph._arrow import text_buffers
 from distgraph.io._files import File
 from distgraph.io._source import BATCH_ROWS, Batch, Piece, ReadOptions, Source
-from distgraph.io._typed_table import TypedTable, id_type, is_number
+from distgraph.io._typed_table import TypedTable, id_type, is_number, typed_ids
 
 
 @contextmanager
@@ -55,6 +56,10 @@ def plan(file: File, options: ReadOptions) -> Source:
         raise InputError(f"{file.name}: several columns have the same name; rename them")
     if sum(sizes):
         source.id_types = tuple(id_type(fields[at].type, file.name) for at in table.positions[:2])
+        if pa.large_string() in source.id_types:
+            source.id_bytes = _first_id_bytes(
+                file, wanted[source.id_types.index(pa.large_string())]
+            )
     first_rows = [0, *accumulate(sizes)]
     shares: dict[int, list[int]] = {}
     for group, size in enumerate(sizes):
@@ -69,6 +74,14 @@ def plan(file: File, options: ReadOptions) -> Source:
         for groups in shares.values()
     ]
     return source
+
+
+def _first_id_bytes(file: File, column: str) -> float:
+    with open_parquet(file) as parquet:
+        for part in parquet.iter_batches(1000, columns=[column], use_threads=False):
+            ids = typed_ids(part.column(0), file.name, 0)
+            return len(text_buffers(ids)[1]) / len(ids)
+    return 0
 
 
 def _batches(

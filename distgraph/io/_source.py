@@ -79,6 +79,10 @@ class Source:
     """The types of a table's id columns."""
     expected_entries: int = 0
     """Declared, or estimated without reading much."""
+    entries_margin: float = 1
+    """By what factor ``expected_entries`` may be too large."""
+    id_bytes: float = 0
+    """The mean length of the first text ids, or 0 for integers."""
     weighted: bool = False
     check_counts: Callable[[int, int | None], None] | None = None
     """Called with the entries read and the repeats merged, if known, to refuse a cut file."""

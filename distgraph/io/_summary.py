@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from distgraph.devices._cuda import CudaDevice
 from distgraph.devices._select import select_device
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Held
 from distgraph.graph._ids import Ids, Naming
 from distgraph.graph._shard import Shard
+from distgraph.io._memory import require_device_room
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,8 @@ class Placement:
     n_blocks: int | None
     device: str
     threads: Sequence[int]
-    """For each worker."""
+    memory_limits: Sequence[int | None]
+    """Like ``threads``, for each worker."""
 
 
 @dataclass
@@ -58,6 +61,7 @@ def place_shard(
     held: Held[Shard],
 ) -> Summary:
     device = select_device(placement.device, Threads(placement.threads[exchange.worker]))
+    require_device_room(exchange, shard, device if isinstance(device, CudaDevice) else None)
     counts = [
         sum(len(block.weights) for block in shard.blocks),
         sum(len(block.neighbors) for block in shard.blocks),

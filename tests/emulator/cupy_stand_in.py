@@ -17,6 +17,7 @@ _ARRAY_FUNCTIONS = (
 
 class _Device(nullcontext):
     id = 0
+    pci_bus_id = "0000:00:00.0"
 
     def __init__(self, number=0):
         super().__init__()
@@ -50,6 +51,9 @@ class CupyStandIn:
         memory = np.empty(shape, dtype)
         memory.reshape(-1).view(np.uint8).fill(1 if memory.dtype == np.bool_ else 0x5A)
         return DeviceArray(memory)
+
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_bytes=int)
 
     def asarray(self, array):
         assert isinstance(array, np.ndarray), "only host arrays are uploaded"

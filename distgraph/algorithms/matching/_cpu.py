@@ -16,7 +16,7 @@ from distgraph.algorithms.matching._block import (
     Suitors,
 )
 from distgraph.devices._cpu import CpuDevice
-from distgraph.devices._jit import inline, kernel, prefetch
+from distgraph.devices._jit import inline, kernel, prefetch, signed
 from distgraph.graph._block import Block
 
 SCANS_PER_ROUND = 8
@@ -110,7 +110,7 @@ def _choose(block: Block, state: Suitors, slot: int) -> int:
         if (weight > best_weight or tie <= best_tie) and not _refuses(
             block, state, neighbor, slot, weight
         ):
-            best_weight, best_tie, best_arc = weight, tie, np.int64(arc)
+            best_weight, best_tie, best_arc = weight, tie, signed(arc)
     state.choices[row] = best_arc
     return 1 + end - begin
 
@@ -119,10 +119,10 @@ def _choose(block: Block, state: Suitors, slot: int) -> int:
 def _bid(block: Block, state: Suitors, holder: int, suitor: int, weight: int) -> int:
     """Make a proposal to an owned vertex. Returns the slot that lost, or NOBODY."""
     if _refuses(block, state, holder, suitor, weight):
-        return np.int64(suitor)
+        return signed(suitor)
     displaced = state.offer_ties[holder]
     state.offer_weights[holder], state.offer_ties[holder] = weight, _tie(state, holder, suitor)
-    return NOBODY if displaced == NO_SUITOR else np.int64(displaced & _SLOT_MASK)
+    return NOBODY if displaced == NO_SUITOR else signed(displaced & _SLOT_MASK)
 
 
 @inline
@@ -136,7 +136,7 @@ def _bid_for_choice(block: Block, state: Suitors, slot: int) -> int:
     if not block.first <= target < block.stop:
         state.targets[slot] = block.indices[target]
         return NOBODY
-    state.targets[slot] = block.indices[slot] + (np.int64(target) - np.int64(slot))
+    state.targets[slot] = block.indices[slot] + (signed(target) - signed(slot))
     loser = _bid(block, state, target, slot, _weight(block, arc))
     return loser if block.first <= loser < block.stop else NOBODY
 
@@ -224,7 +224,7 @@ def _answer(block: Block, state: Suitors) -> None:
         if state.offer_weights[slot] == CLOSED:
             continue
         if state.targets[slot] != NOBODY and not block.first <= target < block.stop:
-            target = np.int64(block.neighbors[state.choices[slot - block.first]])
+            target = signed(block.neighbors[state.choices[slot - block.first]])
         if state.targets[slot] == NOBODY or state.targets[target] == block.indices[slot]:
             state.offer_weights[slot] = CLOSED
 
@@ -245,7 +245,7 @@ def _list_live_edges(block: Block, state: Suitors, edges: HostArray) -> int:
         if state.offer_weights[slot] == CLOSED:
             continue
         for arc in range(block.indptr[slot - block.first], block.indptr[slot - block.first + 1]):
-            neighbor, weight = np.int64(block.neighbors[arc]), _weight(block, arc)
+            neighbor, weight = signed(block.neighbors[arc]), _weight(block, arc)
             if (
                 neighbor > slot
                 and not _refuses(block, state, slot, neighbor, weight)

@@ -1,0 +1,48 @@
+"""How much more memory this process may take before the system stops it."""
+
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+# By controller: the mount, the file with the limit, and the count of memory that cannot be freed.
+_CGROUP_VERSIONS = {
+    "": ("", "memory.max", "anon"),
+    "memory": ("memory", "memory.limit_in_bytes", "total_rss"),
+}
+
+
+def free_bytes(process_limit: int | None) -> dict[str, int]:
+    """What each limit leaves. Processes that report the same name share that room."""
+    process, host = psutil.Process(), socket.gethostname()
+    used = process.memory_info()
+    own = f"{host} process {process.pid}"
+    rooms = {host: psutil.virtual_memory().available}
+    rooms |= {f"{host} {group}": room for group, room in _cgroup_rooms()}
+    if process_limit:
+        rooms[own] = process_limit - used.rss
+    if psutil.LINUX:
+        for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
+                rooms[f"{own} {resource}"] = limit - taken
+    return rooms
+
+
+def _cgroup_rooms() -> Iterator[tuple[Path, int]]:
+    """Batch systems and containers limit a job's memory through its control group, or a parent."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if controller not in _CGROUP_VERSIONS:
+            continue
+        mount, limit_file, usage_key = _CGROUP_VERSIONS[controller]
+        for group in (Path(path), *Path(path).parents):
+            folder = _CGROUPS / mount / group.relative_to("/")
+            try:
+                limit = int((folder / limit_file).read_text())
+                usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+            except (OSError, ValueError):  # Not visible from here, or "max".
+                continue
+            yield folder, limit - int(usage.get(usage_key, 0))
