@@ -56,6 +56,7 @@ def cluster():
     dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
     with dg.start_cluster(workers=3, device="cpu") as client:
         distributed.client._del_global_client(client)
+        distributed.client._current_client.set(None)
         with dask.config.set(scheduler=None):
             yield client
 

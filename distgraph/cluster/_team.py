@@ -211,8 +211,10 @@ async def _answered(question: Coroutine[Any, Any, R], who: str) -> R:
 
 
 async def _all_done(futures: list[Any]) -> None:
-    if futures:
-        await distributed.wait(futures)
+    """``distributed.wait`` would need their client to be the default one."""
+    for future in futures:
+        while not future.done():
+            await asyncio.sleep(0.01)
 
 
 def _keys(args: Sequence[Any]) -> list[Any]:

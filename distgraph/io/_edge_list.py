@@ -30,6 +30,7 @@ from distgraph.io._text import TextFile
 _ESTIMATE_MARGIN = 2.0
 """The first rows of a sorted file have the shortest ids."""
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_THOUSANDS_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _COMMA_NUMBER = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
 
 
@@ -56,7 +57,7 @@ class _Table:
 
     def _weighted(self, ends: tuple[IdValues, IdValues], cells: Cells) -> Batch:
         text = cells.text()
-        if b"," not in text.buffers()[2].to_pybytes():
+        if not self.decimal_comma and b"," not in text.buffers()[2].to_pybytes():
             return weighted_batch(*ends, parse_decimals(text), weight_finder(cells))
 
         def matching(pattern: str) -> HostArray:
@@ -64,7 +65,7 @@ class _Table:
 
         unclear = matching(_THOUSANDS)
         if self.decimal_comma or (matching(_COMMA_NUMBER) & ~unclear).any():
-            unclear = matching(_THOUSANDS.replace(",", r"\."))
+            unclear = matching(_THOUSANDS_POINT)
         if unclear.any():
             return Batch(*ends, weight_fault=partial(_unclear_mark, cells, int(unclear.argmax())))
         weights = parse_decimals(pc.replace_substring(text, ",", "."))

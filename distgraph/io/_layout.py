@@ -1,5 +1,6 @@
 """How a text table is laid out, judged from its first rows: separator, title and header."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,7 +15,8 @@ _SEPARATORS = ("\t", ";", ",", "|", BLANKS)
 _SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 20
 _NUMBER = re.compile(r"(?i)[+-]?((\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)")
-_ENDS_BEFORE_DECIMAL_COMMA = re.compile(r"([^\s;|]+[\s;|]+){2}[+-]?\d+")
+_ENDS_BEFORE_DECIMAL_COMMA = re.compile(r"((\S+\s+){2}|([^;|]+[;|]){2}\s*)[+-]?\d+")
+_SEVERAL_QUOTED = re.compile(r'"[^"]*"[\s,;|]+"')
 _NO_VALUE = ("", "na", "n/a", "#n/a", "null", "none")
 
 Row = list[str]
@@ -49,7 +51,7 @@ def detect_layout(
     reading = readings[merits.index(max(merits))]
     if reading.error:
         raise reading.error
-    first, names = _find_header(reading.rows, reading.width, header, is_header)
+    first, names = _find_header(reading, header, is_header)
     sample = reading.rows[first:]
     width = len(names) if names else max(reading.width, *map(len, sample[:1]), min_width)
     if names is None and header is not False:
@@ -168,7 +170,7 @@ class _Reading:
             len(row) > 1 and all(_is_number(cell) and "," not in cell for cell in row[:min_width])
             for row in below_titles
         )
-        split: float = sum(len(row) > 1 for row in rows)
+        split: float = sum(len(row) > 1 and not _SEVERAL_QUOTED.match(row[0]) for row in rows)
         if separator == BLANKS:
             # Blanks split titles and names too, so they must do clearly better.
             split = split / 2 if min_width > 1 else -1
@@ -182,15 +184,20 @@ class _Reading:
 
 
 def _find_header(
-    rows: list[Row], width: int, header: bool | None, is_header: RowTest
+    reading: _Reading, header: bool | None, is_header: RowTest
 ) -> tuple[int, Row | None]:
     """The number of the first row of data, and the header above it, if any."""
+    rows, width = reading.rows, reading.width
     if not rows:
         return 0, None
+    # Only between real separators can a column be empty, and a header thus wider than its rows.
+    widest = width if reading.dialect.separator == BLANKS else math.inf
     candidates = list(enumerate(rows[:_MAX_TITLE_ROWS])) if header is not False else []
     for by_name in (True, False):
         for number, row in candidates:
-            if not (is_header(row) if by_name else len(row) >= width and _is_all_text(row)):
+            if not (
+                is_header(row) if by_name else width <= len(row) <= widest and _is_all_text(row)
+            ):
                 continue
             numeric = _numeric_columns(rows[number + 1 :], len(row))
             if (by_name or numeric) and all(

@@ -1,0 +1,156 @@
+"""The command line: its output, its statuses, and what it leaves behind."""
+
+import doctest
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import distgraph as dg
+from distgraph.api import _load, _solve
+from distgraph.devices._select import why_no_gpu
+from tests.contents import written
+
+EDGES = "source,target,weight\na,b,1\nb,c,3\nc,b,2\nd,d,1\n"
+COMMON_KEYS = {
+    "vertices",
+    "edges",
+    "bipartite",
+    "blocks",
+    "workers",
+    "device",
+    "rounds",
+    "window_edges",
+    "seconds",
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "facts", "content"),
+    [
+        ("color", {"colors": 2}, "vertex,color\na,1\nb,0\nc,1\nd,0\n"),
+        ("match", {"pairs": 1, "weight": 3}, "source,target,weight\nb,c,3\n"),
+        ("mis", {"size": 3}, "vertex,in_set\na,1\nb,0\nc,1\nd,1\n"),
+    ],
+)
+def test_json_and_output(cli, command, facts, content):
+    written(".", EDGES)
+    found = cli(command, "edges.csv", "-o", "out.csv", "--json", "--verify", "--blocks", 2).json
+    assert found.keys() >= COMMON_KEYS
+    assert found["seconds"].keys() >= {"load", "solve", "write"}
+    assert found.items() >= {**facts, "vertices": 4, "edges": 2, "blocks": 2, "workers": 1}.items()
+    assert Path("out.csv").read_text() == content
+
+
+def test_the_summary_counts_each_cleaning_step(cli):
+    written(".", EDGES)
+    outcome = cli("match", "edges.csv", "--max-weight", 2.5, "--verify")
+    assert outcome.err == ""
+    assert "1 loop dropped, 1 entry outside the weight limits" in outcome.out
+    assert "1 pair, weight 2, verified" in outcome.out
+    facts = cli("info", "edges.csv", "--json").json
+    assert facts["cleaned"] == {"loops": 1, "repeats": 1, "filtered": 0}
+    assert (facts["vertices"], facts["edges"], facts["bipartite"], facts["max_degree"]) == (
+        4,
+        2,
+        False,
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["absent.csv"], "absent.csv: no such file"),
+        (["\x1b[2J.csv"], "\\x1b[2J.csv"),
+        (["/dev/null"], "not a regular file"),
+        (["edges.csv", "-o", "out.xlsx"], "must end in .csv"),
+        (["edges.csv", "-o", "absent/out.csv"], "does not exist"),
+        (["edges.csv", "-o", "./edges.csv"], "would replace the input"),
+        (["edges.csv", "--seed", "-1"], "seed must be"),
+        (["edges.csv", "--threads", "0"], "threads must be"),
+        (["edges.csv", "--workers", "0"], "workers must be"),
+        (["edges.csv", "--order", "best"], "invalid choice"),
+        (["edges.csv", "--format", "gml"], "not one of edgelist"),
+        (["edges.csv", "--encoding", "hex"], "not a text encoding"),
+        (["edges.csv", "--protocol", "tcp"], "applies to the cluster that --workers starts"),
+        (["edges.csv", "--scheduler-file", "absent.json"], "absent.json is not a scheduler's file"),
+        (["edges.csv", "--workers", "2", "--scheduler", "a"], "not allowed with"),
+    ],
+)
+def test_bad_usage_exits_2_and_writes_nothing(cli, args, message):
+    written(".", EDGES)
+    outcome = cli("color", "-o", "out.csv", *args)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+    assert os.listdir() == ["edges.csv"]
+    assert Path("edges.csv").read_text() == EDGES
+
+
+@pytest.mark.skipif(not why_no_gpu(), reason="this machine has a GPU")
+def test_without_a_gpu(cli):
+    written(".", EDGES)
+    outcome = cli("mis", "edges.csv", "--device", "gpu")
+    assert (outcome.status, "install" in outcome.err) == (2, True)
+    assert cli("mis", "edges.csv", "--json").json["device"] == "cpu"
+    assert "none: " in cli("doctor").out
+
+
+@pytest.mark.parametrize(
+    ("args", "vertices", "edges", "max_degree"),
+    [
+        (["grid", "--shape", 4, 5], 20, 31, 4),
+        (["grid", "--shape", 3, 3, 3, "--diagonals"], 27, 158, 26),
+        (["grid", "--shape", 6], 6, 5, 2),
+        (["uniform", "--vertices", 5, "--degree", 200], 5, 10, 4),
+    ],
+)
+def test_generate(cli, args, vertices, edges, max_degree):
+    assert cli("generate", *args, "-o", "edges.parquet").status == 0
+    facts = cli("info", "edges.parquet", "--json").json
+    assert (facts["vertices"], facts["edges"], facts["max_degree"]) == (vertices, edges, max_degree)
+
+
+def test_rmat_is_skewed_and_follows_its_seed(cli):
+    for seed in (1, 2):
+        cli("generate", "rmat", "--scale", 12, "--seed", seed, "-o", f"{seed}.csv")
+    frame = pd.read_csv("1.csv")
+    assert len(frame) == 16 * 2**12
+    assert frame["source"].value_counts().max() == pytest.approx(0.76**12 * len(frame), rel=0.1)
+    assert frame["weight"].between(0, 1, inclusive="right").all()
+    assert not frame.equals(pd.read_csv("2.csv"))
+
+
+def test_convert(cli):
+    written(".", EDGES)
+    assert cli("convert", "edges.csv", "graph.dg", "--max-weight", 2.5, "--json").json["edges"] == 2
+    assert cli("match", "graph.dg", "--json").json["weight"] == 2
+
+
+def test_one_process_imports_no_dask_and_ignores_the_hash_seed(tmp_path):
+    program = (
+        "import sys; from distgraph.cli._main import main; main(sys.argv[1:]);"
+        "assert not {'dask', 'distributed', 'pandas'} & set(sys.modules)"
+    )
+    edges, outputs = written(tmp_path, "".join(f"p,x{n},0.8\n" for n in range(50))), set()
+    for hash_seed in ("1", "2"):
+        command = [sys.executable, "-c", program, "match", edges, "-o", tmp_path / "out.csv"]
+        subprocess.run(
+            command, check=True, timeout=120, env={**os.environ, "PYTHONHASHSEED": hash_seed}
+        )
+        outputs.add((tmp_path / "out.csv").read_text())
+    assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("module", [_load, _solve])
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(module)
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_every_error_is_a_distgraph_error():
+    assert issubclass(dg.InputError, dg.DistgraphError)
+    assert issubclass(dg.VerificationError, dg.DistgraphError)

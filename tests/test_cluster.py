@@ -1,0 +1,222 @@
+"""Real Dask clusters, on loopback."""
+
+import gc
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+import distgraph as dg
+from distgraph.cluster._find import find_team
+from tests.cases import assert_greedy, make_case
+from tests.contents import edges_of, written
+from tests.rigging import WINDOWS, settings_of, window_of
+
+distributed = pytest.importorskip("distributed")
+ROOT = Path(__file__).resolve().parents[1]
+IN_THREADS = {
+    "protocol": "tcp",
+    "processes": False,
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+}
+
+
+def distgraph(*args, cwd):
+    command = [sys.executable, "-m", "distgraph", *map(str, args)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=240)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_three_workers_write_the_bytes_that_one_process_does(tmp_path):
+    example = subprocess.check_output(
+        [sys.executable, ROOT / "scripts/les_miserables.py"], timeout=60
+    )
+    written(tmp_path, example)
+    job = ("match", "edges.csv", "--verify", "--json", "-o")
+    alone = distgraph(*job, "alone.csv", cwd=tmp_path)
+    together = distgraph(*job, "together.csv", "--workers", 3, cwd=tmp_path)
+    assert (alone.stderr, together.stderr) == ("", "")
+    assert (
+        json.loads(together.stdout).items() >= {"vertices": 77, "edges": 254, "workers": 3}.items()
+    )
+    assert (tmp_path / "alone.csv").read_bytes() == (tmp_path / "together.csv").read_bytes()
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@pytest.mark.parametrize(("shape", "blocks"), [("hubs", None), ("path", 2), ("random", 11)])
+def test_the_greedy_answer(cluster, window, shape, blocks):
+    matrix, _, plain = make_case(shape, "tied", 150, seed=0)
+    with window_of(WINDOWS[window]), dg.load(matrix, blocks=blocks, client=cluster) as graph:
+        assert graph.n_blocks == (blocks or 3)
+        assert_greedy(graph, plain, ["degree"])
+
+
+def test_every_command_gives_the_same_bytes(cli, cluster):
+    outputs = []
+    for folder, team in (("alone", find_team(None)), ("together", find_team(cluster))):
+        os.mkdir(folder)
+        with settings_of(
+            {
+                f"{module}.find_team": lambda _, team=team: team
+                for module in ("api._load", "cli._generate")
+            }
+        ):
+            assert cli("generate", "rmat", "--scale", 15, "-o", f"{folder}/edges.csv").status == 0
+            assert cli("convert", f"{folder}/edges.csv", f"{folder}/graph.dg").status == 0
+            for command, name in (("color", "c.parquet"), ("match", "m.csv"), ("mis", "s.tsv")):
+                facts = cli(command, f"{folder}/graph.dg", "-o", f"{folder}/{name}", "--json").json
+                assert facts["workers"] == team.n_workers
+        outputs.append(
+            {path.name: path.read_bytes() for path in Path(folder).rglob("*.*") if path.is_file()}
+        )
+    assert outputs[0] == outputs[1]
+
+
+def test_dask_frames_in_and_out(cluster):
+    import dask.dataframe
+
+    frame = pd.DataFrame({"src": list("abcd"), "dst": list("bcde"), "score": [1.0, 3.0, 1.0, 2.0]})
+    edges, listed = (
+        dask.dataframe.from_pandas(one, 3) for one in (frame, pd.DataFrame({"id": ["z"]}))
+    )
+    for client in (None, cluster):
+        graph = dg.load(edges, vertices=listed, client=client)
+        assert (graph.n_vertices, edges_of(graph)) == (6, edges_of(dg.load(frame)))
+    pairs = dg.match(graph).to_dask()
+    assert cluster.compute(pairs).result(60).values.tolist() == [["b", "c", 3.0], ["d", "e", 2.0]]
+    with pytest.raises(dg.InputError, match="partition 0, row 1: an id is missing"):
+        dg.load(dask.dataframe.from_pandas(frame.assign(src=[None, *"bcd"]), 2), client=cluster)
+
+
+def test_two_runs_share_a_cluster(cluster):
+    def run(seed):
+        matrix, _, plain = make_case("random", "tied", 100, seed)
+        assert_greedy(dg.load(matrix, client=cluster), plain, ["degree"])
+
+    with window_of(3), ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, range(2)))
+
+
+def test_the_workers_let_go_of_what_the_client_has(cluster):
+    def held():
+        counts = cluster.run(lambda dask_worker: len(dask_worker.plugins["distgraph"]._held))
+        return set(counts.values())
+
+    graph = dg.load(([0, 1], [1, 2]), client=cluster)
+    coloring = dg.color(graph)
+    gc.collect()
+    eventually(lambda: held() == {3})
+    graph.close()
+    eventually(lambda: held() == {2})
+    assert coloring.to_frame()["color"].tolist() == [1, 0, 1]
+    del graph, coloring
+    eventually(lambda: held() == {0})
+
+
+def test_an_exception_on_one_worker_ends_the_job_on_all(cluster):
+    def job(exchange):
+        return 1 // (exchange.worker - 1) + exchange.total(0)
+
+    def running():
+        import threading
+
+        return sum(thread.name == "distgraph-job" for thread in threading.enumerate())
+
+    with pytest.raises(dg.DistgraphError, match=r"worker at tls://.* failed: ZeroDivisionError"):
+        find_team(cluster).run(job)
+    eventually(lambda: not any(cluster.run(running).values()))
+    assert dg.color(dg.load(([0], [1]), client=cluster)).n_colors == 2
+
+
+def test_a_started_cluster_is_private(cluster):
+    processes = [psutil.Process(), *map(psutil.Process, cluster.run(os.getpid).values())]
+    listening = [
+        one.laddr.ip
+        for process in processes
+        for one in process.net_connections()
+        if one.status == "LISTEN"
+    ]
+    assert set(listening) == {"127.0.0.1"}
+    stranger = distributed.Security.temporary()
+    with pytest.raises((OSError, distributed.comm.core.FatalCommClosedError)):
+        distributed.Client(
+            cluster.scheduler.address, security=stranger, timeout=1, set_as_default=False
+        )
+
+
+@pytest.mark.parametrize(
+    ("victim", "how"), [(0, signal.SIGKILL), (1, signal.SIGKILL), (1, signal.SIGSTOP)]
+)
+def test_a_lost_worker_is_an_error_not_a_hang(victim, how):
+    def job(exchange):
+        if exchange.worker == victim:
+            os.kill(os.getpid(), how)
+        return exchange.total(1)
+
+    with dg.start_cluster(workers=2, device="cpu", protocol="tcp") as client:
+        graph = dg.load(([0, 1], [1, 2]))
+        pid = graph._team.ask(victim, os.getpid)
+        try:
+            with (
+                settings_of({"cluster._team.SILENCE_SECONDS": 3}),
+                pytest.raises(dg.DistgraphError, match=r"was lost|has not answered"),
+            ):
+                graph._team.run(job)
+        finally:
+            if how == signal.SIGSTOP:
+                os.kill(pid, signal.SIGKILL)
+        with pytest.raises(dg.DistgraphError, match="was lost"):
+            dg.color(graph)
+        client.wait_for_workers(2, timeout=60)
+
+
+def test_the_active_client_s_six_workers_are_all_used(cli):
+    written(".", "".join(f"{n},{n + 1}\n" for n in range(30)))
+    with distributed.LocalCluster(n_workers=6, **IN_THREADS) as cluster:
+        with distributed.Client(cluster) as client:
+            stats = dg.color("edges.csv").stats
+            client.write_scheduler_file("scheduler.json")
+        assert (stats.workers, stats.blocks) == (6, 6)
+        for flags in (
+            ["--scheduler", cluster.scheduler_address],
+            ["--scheduler-file", "scheduler.json"],
+        ):
+            assert cli("mis", "edges.csv", "--json", *flags).json["workers"] == 6
+
+
+def test_no_worker_yet():
+    with (
+        distributed.LocalCluster(n_workers=0, **IN_THREADS) as cluster,
+        distributed.Client(cluster),
+        settings_of({"cluster._team.WORKER_WAIT_SECONDS": 0.3}),
+        pytest.raises(dg.DistgraphError, match="no worker within"),
+    ):
+        dg.load(([0], [1]))
+
+
+def test_a_scheduler_file_left_by_a_dead_scheduler(cli):
+    written(".", "1,2\n")
+    with socket.socket() as unused, settings_of({"cluster._start.CONNECT_SECONDS": 1}):
+        unused.bind(("127.0.0.1", 0))
+        written(
+            ".", json.dumps({"address": f"tcp://127.0.0.1:{unused.getsockname()[1]}"}), "old.json"
+        )
+        outcome = cli("color", "edges.csv", "--scheduler-file", "old.json")
+    assert outcome.status == 1
+    assert "old.json" in outcome.err

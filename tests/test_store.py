@@ -1,0 +1,123 @@
+"""The store opens whole on any workers, and a cut or damaged one is refused."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import distgraph as dg
+from tests.cases import assert_greedy, make_case
+from tests.contents import edges_of, read
+from tests.rigging import settings_of, workers_of
+from tests.test_results import contents_of
+
+FIXTURES = Path(__file__).with_name("stores")
+MATRIX, _, PLAIN = make_case("hubs", "tied", 80, seed=0)
+GRAPHS = {
+    "matrix": (MATRIX, {}),
+    "unweighted": (MATRIX, {"weight": False}),
+    "rectangular": (MATRIX.tocsr()[:30], {}),
+    "int32": ((MATRIX.row.astype(np.int32) - 9, MATRIX.col.astype(np.int32), MATRIX.data), {}),
+    "uint64": (tuple(2**63 + ends.astype(np.uint64) for ends in (MATRIX.row, MATRIX.col)), {}),
+    "text": (
+        tuple(np.char.add("é", ends.astype(str)) for ends in (MATRIX.row, MATRIX.col)),
+        {"bipartite": True},
+    ),
+    "empty": (([], []), {}),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_saved_and_opened_on_any_workers(tmp_path, name):
+    data, keywords = GRAPHS[name]
+    original, stores = dg.load(data, **keywords), []
+    small = {
+        "io._store_writing._PAGE_BYTES": 64,
+        "io._store_writing._PIECE": 50,
+        "io._store.CHECKED_BYTES": 128,
+    }
+    with settings_of(small):
+        for workers, blocks in ((1, 1), (3, 7), (5, 2)):
+            with workers_of(workers):
+                dg.load(data, blocks=blocks, **keywords).save(tmp_path / "graph.dg")
+                opened = dg.load(tmp_path / "graph.dg", blocks=blocks)
+            stores.append(contents_of(tmp_path))
+            assert (opened.ids.dtype, opened.bipartite) == (original.ids.dtype, original.bipartite)
+            assert edges_of(opened) == edges_of(original)
+            for solve in (dg.color, dg.match):
+                assert solve(opened).to_frame().equals(solve(original).to_frame())
+    assert stores[0] == stores[1] == stores[2]
+
+
+def test_saved_from_and_opened_on_a_device(tmp_path, device):
+    dg.load(MATRIX, blocks=3, device=device).save(tmp_path / "graph.dg")
+    assert_greedy(dg.load(tmp_path / "graph.dg", blocks=2, device=device), PLAIN, ["degree"])
+
+
+def is_mapped(array):
+    while not isinstance(array, np.memmap) and isinstance(array.base, np.ndarray):
+        array = array.base
+    return isinstance(array, np.memmap)
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_a_store_larger_than_memory_stays_on_the_disk(tmp_path, blocks):
+    dense = np.random.default_rng(0).random((200, 200))
+    dg.load(dense).save(tmp_path / "graph.dg")
+    expected = dg.match(dense).mate
+    with settings_of({"io._memory.free_bytes": lambda limit: {"host": 50_000}}):
+        with pytest.raises(dg.InputError, match="needs about"):
+            dg.load(dense)
+        graph = dg.load(tmp_path / "graph.dg", blocks=blocks, device="cpu")
+    for block in graph._shard.get().blocks:
+        assert is_mapped(block.neighbors) and is_mapped(block.weights)
+    assert np.array_equal(dg.match(graph).mate, expected)
+
+
+def test_version_1_still_opens():
+    graph = dg.load(FIXTURES / "version-1-text.dg")
+    assert graph.ids.tolist() == ["alone", "ann", "bo", "zoë"]
+    assert edges_of(graph) == {("ann", "bo"): 2.5, ("bo", "zoë"): -1.0}
+    graph = dg.load(FIXTURES / "version-1-integers.dg")
+    assert (graph.ids.dtype, graph.bipartite, edges_of(graph)) == (
+        np.int32,
+        True,
+        {(-4, 7): 1, (7, 7): 1},
+    )
+    graph = dg.load(FIXTURES / "version-1-matrix.dg")
+    assert (graph.ids.tolist(), edges_of(graph)) == ([1, 2, 3], {(1, 3): 0.5})
+
+
+@pytest.mark.parametrize(
+    "file", sorted(path.name for path in (FIXTURES / "version-1-text.dg").iterdir())
+)
+@pytest.mark.parametrize("harm", ["missing", "cut", "flipped"])
+def test_damage_is_refused(tmp_path, file, harm):
+    store = shutil.copytree(FIXTURES / "version-1-text.dg", tmp_path / "graph.dg")
+    content = bytearray((store / file).read_bytes())
+    content[len(content) // 2] ^= 1
+    if harm == "missing":
+        (store / file).unlink()
+    else:
+        (store / file).write_bytes(content[:-1] if harm == "cut" else content)
+    with workers_of(2), pytest.raises(dg.InputError, match="damaged or cut short"):
+        dg.load(store)
+
+
+def test_a_later_version_is_refused(tmp_path):
+    (tmp_path / "distgraph.json").write_text(json.dumps({"version": 2}))
+    with pytest.raises(dg.InputError, match=r"version 2.*upgrade"):
+        dg.load(tmp_path)
+
+
+def test_nothing_is_lost_silently(tmp_path):
+    with pytest.raises(dg.InputError, match="line 1: the weight"):
+        read(tmp_path, "1,2,nan\n").save(tmp_path / "graph.dg")
+    with pytest.raises(dg.InputError, match="holds other data"):
+        dg.load(MATRIX).save(tmp_path)
+    with pytest.raises(dg.InputError, match="pass reading options to convert"):
+        dg.load(FIXTURES / "version-1-text.dg", min_weight=0)
+    with pytest.warns(dg.DistgraphWarning, match="--absolute"):
+        dg.match(FIXTURES / "version-1-text.dg")
