@@ -11,7 +11,6 @@ Files go to the system's temporary folder; `scale` needs 6 GB there, and 16 GB o
 
 import argparse
 import json
-import resource
 import statistics
 import subprocess
 import sys
@@ -41,7 +40,8 @@ matcher = networkit.matching.SuitorMatcher(graph, sortSuitor=False)
 matcher.run()
 mates = numpy.array(matcher.getMatching().getVector(), numpy.uint64).view(numpy.int64)
 lower = numpy.flatnonzero(mates > numpy.arange(len(mates)))
-pandas.DataFrame({"source": ids[lower], "target": ids[mates[lower]]}).to_csv(sys.argv[2], index=False)
+pairs = pandas.DataFrame({"source": ids[lower], "target": ids[mates[lower]]})
+pairs.to_csv(sys.argv[2], index=False)
 """
 
 
@@ -111,7 +111,7 @@ def growth(folder: Path, scales: list[int]) -> None:
         print(
             f"| {scale} | {facts['edges']:,} | {' | '.join(f'{one:.1f}' for one in seconds)} "
             f"| {sum(seconds) / facts['edges'] * 1e9:,.0f} | {facts['bytes'] / 2**20:,.0f} "
-            f"| {peak / 2**20:,.0f} | {peak / facts['bytes']:.2f} | {facts['client'] / 2**20:.0f} |",
+            f"| {peak / 2**20:,.0f} | {peak / facts['bytes']:.2f} | {facts['client'] / 1024:.0f} |",
             flush=True,
         )
 
@@ -132,7 +132,7 @@ def whole_job(folder: Path) -> dict[str, float]:
             "load": loaded - started,
             "solve": solving,
             "rest": time.perf_counter() - loaded - solving,
-            "client": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+            "client": int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]),
         }
 
 

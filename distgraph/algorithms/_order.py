@@ -65,7 +65,7 @@ def vertex_ranks(shard: Shard, order: VertexOrder, seed: int) -> list[DeviceArra
 
 @inline
 def precedes(ranks: HostArray, slot: int, other: int) -> bool:
-    return ranks[slot] < ranks[other] or (ranks[slot] == ranks[other] and slot < other)
+    return (ranks[slot] < ranks[other]) | ((ranks[slot] == ranks[other]) & (slot < other))
 
 
 @inline

@@ -2,7 +2,7 @@
 
 A vertex's state is OPEN or a small number. An independent set is colour 0 of a greedy colouring, so
 both put the same question to the coordinator: given a vertex's earlier open neighbours, and the
-values that its settled neighbours hold, what is its smallest free value?
+values that its earlier settled ones hold, what is its smallest free value?
 
 An item's data is the indices of those neighbours, then those values as a bit set in 64-bit words.
 """
@@ -16,7 +16,7 @@ from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import ORDER_HEADER, precedes
 from distgraph.devices._cuda import WARP, CudaDevice
 from distgraph.devices._device import Device
-from distgraph.devices._jit import allocating_kernel, inline, kernel, prefetch
+from distgraph.devices._jit import allocating_kernel, inline, kernel, prefetch, signed
 from distgraph.engine._solver import Decisions, Items
 from distgraph.graph._block import Block
 
@@ -141,10 +141,12 @@ def _measure_items(
     while count < len(slots) and spent < quota:
         slot = slots[count]
         begin, end = block.indptr[slot - block.first], block.indptr[slot - block.first + 1]
-        largest = OPEN
+        largest, n_open = OPEN, 0
         for neighbor in block.neighbors[begin:end]:
-            largest = max(largest, states[neighbor])
-            edges[count] += states[neighbor] == OPEN and precedes(ranks, neighbor, slot)
+            if precedes(ranks, neighbor, slot):
+                largest = max(largest, states[neighbor])
+                n_open += states[neighbor] == OPEN
+        edges[count] = n_open
         # First fit never passes the degree, so larger values need no bit.
         lengths[count] = edges[count] + (min(largest, end - begin) + 64) // 64
         spent += max(edges[count], 1)
@@ -167,13 +169,14 @@ def _fill_items(
         words = data[at + edges[item] : offsets[item + 1]]
         row = slot - block.first
         for neighbor in block.neighbors[block.indptr[row] : block.indptr[row + 1]]:
-            state = np.int64(states[neighbor])
-            if state != OPEN:
-                if state // 64 < len(words):
-                    words[state // 64] |= 1 << (state % 64)
-            elif precedes(ranks, neighbor, slot):
+            if not precedes(ranks, neighbor, slot):
+                continue
+            state = signed(states[neighbor])
+            if state == OPEN:
                 data[at] = block.indices[neighbor]
                 at += 1
+            elif state >> 6 < len(words):
+                words[state >> 6] |= 1 << (state & 63)
 
 
 @allocating_kernel

@@ -8,6 +8,7 @@ import numpy as np
 
 from distgraph._types import HostArray
 from distgraph.devices._jit import allocating_kernel, kernel
+from distgraph.devices._radix import DIGIT_BITS, radix_sort
 from distgraph.devices._threads import Threads
 
 T = TypeVar("T")
@@ -42,10 +43,12 @@ class CpuDevice:
             return np.empty(0, np.int64)
         position_bits = len(keys).bit_length()
         lowest = keys.min()
-        dropped_bits = max(0, int(keys.max() - lowest).bit_length() + position_bits - 64)
-        packed = np.empty(len(keys), np.uint64)
+        key_bits = int(keys.max() - lowest).bit_length()
+        dropped_bits = max(0, key_bits + position_bits - 64)
+        packed, spare = np.empty((2, len(keys)), np.uint64)
         _pack(keys, lowest, np.uint64(dropped_bits), np.uint64(position_bits), packed)
-        packed.sort()
+        if _sort(packed, spare, position_bits, position_bits + key_bits - dropped_bits):
+            packed = spare
         tied = _unpack(packed, np.uint64(position_bits))
         order = packed.view(np.int64)
         if dropped_bits:
@@ -74,6 +77,12 @@ def _pack(
     for position in range(len(keys)):
         prefix = (keys[position] - lowest) >> dropped_bits
         packed[position] = prefix << position_bits | np.uint64(position)
+
+
+@allocating_kernel
+def _sort(packed: HostArray, spare: HostArray, low_bit: int, high_bit: int) -> bool:
+    places = np.empty(1 << DIGIT_BITS, np.uint64)
+    return radix_sort(packed, packed[:0], spare, spare[:0], range(low_bit, high_bit), places)
 
 
 @allocating_kernel

@@ -4,6 +4,7 @@ No later item can affect these, so deciding them in order changes no answer. It 
 rounds that a chain of dependencies across blocks would take.
 """
 
+import math
 from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -18,7 +19,8 @@ from distgraph.graph._shard import Shard
 Threshold = tuple[int, int]
 
 _MARKS_PER_BLOCK = 64
-_QUOTA_GROWTH = 4
+_QUOTA_SLACK = 1.5
+_QUOTA_GROWTH = 3
 _EVERYTHING: Threshold = (2**64 - 1, 2**64 - 1)
 
 
@@ -55,7 +57,7 @@ class Window:
         self._shard = shard
         self._solver = solver
         self._size = size
-        self._fair_quota = min(size, -(-2 * size // n_blocks))
+        self._fair_quota = min(size, math.ceil(_QUOTA_SLACK * size / n_blocks))
         self._quotas = [self._fair_quota] * len(solver.blocks)
 
     def open(self) -> int:
@@ -82,7 +84,8 @@ class Window:
                 quotas[number] = min(self._size, quotas[number] * _QUOTA_GROWTH)
         parts = [_up_to(items, threshold) for items in listed.values()]
         self._quotas = [
-            min(self._size, max(self._fair_quota, 2 * int(part.costs.sum()))) for part in parts
+            min(self._size, max(self._fair_quota, int(_QUOTA_SLACK * part.costs.sum())))
+            for part in parts
         ]
         return parts
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from distgraph._types import HostArray
 from distgraph.devices._jit import allocating_kernel, kernel, signed
+from distgraph.devices._radix import DIGIT_BITS, radix_sort
 from distgraph.devices._threads import Threads
 from distgraph.graph._partition import Rows, index_dtype
 
 _ARCS_PER_BUCKET = 1 << 15
 _BUCKETS_PER_WORKER = 256
 _MAX_BUCKETS = 1 << 20
-_DIGIT_BITS = 11
 
 
 class Edges(NamedTuple):
@@ -190,30 +190,12 @@ def _sort_and_merge(
     for bucket in range(len(ends)):
         largest = max(largest, bounds[bucket + 1] - bounds[bucket])
     spare_arcs, spare_weights = np.empty(largest, np.uint64), np.empty(largest * weighted)
-    passes = -(-(shift + column_bits) // _DIGIT_BITS)
-    digit_bits = -(-(shift + column_bits) // max(passes, 1))
-    digit_mask = np.uint64((1 << digit_bits) - 1)
-    places = np.empty(1 << digit_bits, np.uint64)
+    places = np.empty(1 << DIGIT_BITS, np.uint64)
     for bucket in range(len(ends)):
         begin, size = bounds[bucket], bounds[bucket + 1] - bounds[bucket]
         keys, values = arcs[begin : begin + size], weights[begin : begin + size]
-        next_keys, next_values = spare_arcs[:size], spare_weights[:size]
-        for number in range(passes if size > 1 else 0):
-            skipped = np.uint64(number * digit_bits)
-            places[:] = 0
-            for key in keys:
-                places[key >> skipped & digit_mask] += np.uint64(1)
-            place = np.uint64(0)
-            for digit in range(len(places)):
-                places[digit], place = place, place + places[digit]
-            for at in range(size):
-                bin_number = keys[at] >> skipped & digit_mask
-                place = places[bin_number]
-                places[bin_number] = place + np.uint64(1)
-                next_keys[place] = keys[at]
-                if weighted:
-                    next_values[place] = values[at]
-            keys, next_keys, values, next_values = next_keys, keys, next_values, values
+        if radix_sort(keys, values, spare_arcs, spare_weights, range(shift + column_bits), places):
+            keys, values = spare_arcs, spare_weights
         end = begin
         for at in range(size):
             if end == begin or keys[at] != arcs[end - 1]:

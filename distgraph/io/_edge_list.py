@@ -76,6 +76,7 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
     layout = detect_layout(text, options.header, partial(names_both_ends, options=options), 2)
     source = Source(text.name, id_types=(UNTYPED,), warnings=layout.warnings)
     if not layout.sample and not layout.names:
+        source.warnings.append(f"{text.name} has no rows, not even a header")
         return source
     columns = choose_columns(layout.names, layout.width, options, text.name)
     note_doubts(source, columns, layout.names, layout.numeric_columns(), options)

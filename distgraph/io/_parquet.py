@@ -36,9 +36,12 @@ def data_fields(parquet: pq.ParquetFile) -> list[pa.Field]:
 
 
 def read_columns(
-    parquet: pq.ParquetFile, names: Sequence[str], row_groups: Sequence[int] | None = None
+    parquet: pq.ParquetFile,
+    names: Sequence[str],
+    row_groups: Sequence[int] | None = None,
+    threaded: bool = False,
 ) -> Iterator[list[pa.Array]]:
-    for part in parquet.iter_batches(BATCH_ROWS, row_groups, list(names), use_threads=False):
+    for part in parquet.iter_batches(BATCH_ROWS, row_groups, list(names), use_threads=threaded):
         yield [part.column(name) for name in names]
 
 
@@ -95,7 +98,7 @@ def _batches(
     with open_parquet(file) as parquet:
         declared = sum(parquet.metadata.row_group(group).num_rows for group in row_groups)
         row = first_row
-        for columns in read_columns(parquet, names, row_groups):
+        for columns in read_columns(parquet, names, row_groups, threads.count > 1):
             yield from table.batches(columns, row)
             row += len(columns[0])
     if row - first_row != declared:

@@ -11,7 +11,7 @@ from tests.emulator.arrays import DeviceArray, on_device
 
 _ARRAY_FUNCTIONS = (
     "arange", "argsort", "concatenate", "count_nonzero", "flatnonzero", "full", "partition",
-    "where", "zeros",
+    "searchsorted", "where", "zeros",
 )  # fmt: skip
 
 

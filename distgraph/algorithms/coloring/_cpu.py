@@ -51,7 +51,7 @@ def _sweep(
         if len(cursors):
             at = cursors[row]
             while at < len(neighbors) and not (
-                colors[neighbors[at]] == OPEN and precedes(ranks, neighbors[at], slot)
+                (colors[neighbors[at]] == OPEN) & precedes(ranks, neighbors[at], slot)
             ):
                 at += 1
             cursors[row] = at

@@ -54,11 +54,18 @@ class MatchingBlock(ABC):
         """Take the ghosts' proposals. Close mutual pairs, and vertices with no edge left."""
 
     @abstractmethod
-    def accept(self, slots: DeviceArray, mates: DeviceArray) -> None: ...
+    def _pair_up(self, slots: DeviceArray, mates: DeviceArray) -> None:
+        """Close owned slots, matched to the given slots."""
 
     @abstractmethod
-    def _live_edges(self) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
-        """Slot, arc and hash of each edge that no offer beats, listed at its lower end."""
+    def _list_live_edges(self, edges: DeviceArray, room: int) -> int:
+        """Count the edges that no offer beats, each at its lower end, and list up to ``room``.
+
+        The three rows of ``edges`` take the slot, the arc and the hash.
+        """
+
+    def accept(self, slots: DeviceArray, values: DeviceArray) -> None:
+        self._pair_up(slots, self.device.xp.searchsorted(self.block.indices, values))
 
     def count_open(self) -> int:
         owned = self.state.offer_weights[self.block.first : self.block.stop]
@@ -67,7 +74,7 @@ class MatchingBlock(ABC):
     def earliest(self, quota: int) -> Items:
         """An item is an edge, and its data are the indices of its ends."""
         device, block = self.device, self.block
-        slots, arcs, hashes = self._live_edges()
+        slots, arcs, hashes = self._live_edges(room=2 * block.n_owned)
         weights = (
             block.weights[arcs] if len(block.weights) else device.xp.zeros(len(arcs), np.int64)
         )
@@ -91,6 +98,12 @@ class MatchingBlock(ABC):
         if not len(self.block.weights):
             return (choices != NO_ARC).astype(np.float64)
         return xp.where(choices != NO_ARC, self.block.weights[choices], 0).view(np.float64)
+
+    def _live_edges(self, room: int) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
+        edges = self.device.xp.empty((3, room), np.uint32)
+        if (count := self._list_live_edges(edges, room)) > room:
+            return self._live_edges(count)
+        return edges[0, :count], edges[1, :count], edges[2, :count]
 
     def _smallest(self, major: DeviceArray, minor: DeviceArray, count: int) -> DeviceArray:
         """The positions of the ``count`` smallest pairs, and of any equal to the last of them."""

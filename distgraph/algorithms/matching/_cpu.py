@@ -58,14 +58,11 @@ class CpuMatching(MatchingBlock):
     def answer(self) -> None:
         _answer(self.block, self.state)
 
-    def accept(self, slots: HostArray, mates: HostArray) -> None:
+    def _pair_up(self, slots: HostArray, mates: HostArray) -> None:
         _accept(self.block, self.state, slots, mates)
 
-    def _live_edges(self) -> tuple[HostArray, HostArray, HostArray]:
-        count = _list_live_edges(self.block, self.state, np.empty((3, 0), np.uint32))
-        edges = np.empty((3, count), np.uint32)
-        _list_live_edges(self.block, self.state, edges)
-        return edges[0], edges[1], edges[2]
+    def _list_live_edges(self, edges: HostArray, room: int) -> int:
+        return _list_live_edges(self.block, self.state, edges)
 
 
 @inline
@@ -142,16 +139,15 @@ def _bid_for_choice(block: Block, state: Suitors, slot: int) -> int:
 
 
 @inline
-def _arc_to(block: Block, slot: int, index: int) -> int:
-    """The arc from an owned slot to its neighbour with that index."""
-    low, high = block.indptr[slot - block.first], block.indptr[slot - block.first + 1] - 1
-    while low < high:
-        middle = (low + high) // 2
-        if block.indices[block.neighbors[middle]] < index:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _arc_to(block: Block, slot: int, neighbor: int) -> int:
+    """The arc from an owned slot to one of its neighbours."""
+    arc = block.indptr[slot - block.first]
+    count = block.indptr[slot - block.first + 1] - arc
+    while count > 1:
+        half = count >> 1
+        arc += half * (block.neighbors[arc + half] <= neighbor)
+        count -= half
+    return arc
 
 
 @kernel
@@ -216,9 +212,12 @@ def _answer(block: Block, state: Suitors) -> None:
     for low, high in ((0, block.first), (block.stop, len(block.indices))):
         for ghost in range(low, high):
             holder = state.targets[ghost] + to_slot
-            if block.first <= holder < block.stop and state.offer_weights[holder] != CLOSED:
-                weight = _weight(block, _arc_to(block, holder, block.indices[ghost]))
-                _bid(block, state, holder, ghost, weight)
+            if (
+                block.first <= holder < block.stop
+                and state.offer_weights[holder] != CLOSED
+                and signed(state.offer_ties[holder] & _SLOT_MASK) != ghost
+            ):
+                _bid(block, state, holder, ghost, _weight(block, _arc_to(block, holder, ghost)))
     for slot in range(block.first, block.stop):
         target = state.targets[slot] + to_slot
         if state.offer_weights[slot] == CLOSED:
@@ -233,7 +232,7 @@ def _answer(block: Block, state: Suitors) -> None:
 def _accept(block: Block, state: Suitors, slots: HostArray, mates: HostArray) -> None:
     for position, slot in enumerate(slots):
         state.choices[slot - block.first] = _arc_to(block, slot, mates[position])
-        state.targets[slot] = mates[position]
+        state.targets[slot] = block.indices[mates[position]]
         state.offer_weights[slot] = CLOSED
 
 

@@ -53,18 +53,13 @@ class CudaMatching(MatchingBlock):
             self._launch(name, block.n_slots - block.n_owned, np.uint32(block.n_slots))
         self._launch("close_settled", block.n_owned)
 
-    def accept(self, slots: DeviceArray, mates: DeviceArray) -> None:
+    def _pair_up(self, slots: DeviceArray, mates: DeviceArray) -> None:
         self._launch("accept_pairs", len(slots), slots, mates, np.uint32(len(slots)))
 
-    def _live_edges(self) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
-        edges = self._list_live_edges(room=self._list_live_edges(room=0)[0])[1]
-        return edges[0], edges[1], edges[2]
-
-    def _list_live_edges(self, room: int) -> tuple[int, DeviceArray]:
-        edges = self.device.xp.empty((3, room), np.uint32)
+    def _list_live_edges(self, edges: DeviceArray, room: int) -> int:
         count = self.device.xp.zeros(1, np.uint32)
         self._launch("list_live_edges", self.block.n_owned, edges, np.uint32(room), count)
-        return int(self.device.get(count)[0]), edges
+        return int(self.device.get(count)[0])
 
     def _launch(self, name: str, threads: int, *args: object) -> None:
         block = self.block
