@@ -159,6 +159,8 @@ class Plugin(WorkerPlugin):
         exchange = _DaskExchange(self._worker, job_id, job, addresses) if addresses else None
 
         def work() -> bytes:
+            if job.ended:
+                raise DistgraphError(job.ended)
             function, args = pickle.loads(call)
             return cloudpickle.dumps(function(*[exchange] * bool(exchange), *self.resolve(args)))
 

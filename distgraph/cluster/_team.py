@@ -74,13 +74,18 @@ class DaskTeam(Team):
     def compute(self, tasks: Sequence[Any], keep: Callable[..., None], place: Held[Any]) -> None:
         client = self._client
         futures = client.compute(list(tasks), workers=self._addresses) if tasks else []
-        self._finish(self._watched(uuid.uuid4().hex, self._addresses, [_all_done(futures)]))
-        holders = client.who_has(futures) if futures else {}
-        for future in futures:
-            if future.status != "finished":
-                future.result(timeout=SILENCE_SECONDS)
-            worker = self._addresses.index(holders[future.key][0])
-            self.ask(worker, keep, place, TaskKey(future.key))
+        try:
+            self._finish(self._watched(uuid.uuid4().hex, self._addresses, [_all_done(futures)]))
+            holders = client.who_has(futures) if futures else {}
+            for future in futures:
+                if future.status != "finished":
+                    future.result(timeout=SILENCE_SECONDS)
+                worker = self._addresses.index(holders[future.key][0])
+                self.ask(worker, keep, place, TaskKey(future.key))
+        finally:
+            # The client would keep a failed task's exception, and through it this whole load.
+            for future in futures:
+                future.release()
 
     def publish(
         self, make: Callable[..., Any], place: Held[Any], parts: Sequence[tuple[int, int]]
