@@ -27,8 +27,6 @@ from distgraph.io._source import (
 )
 from distgraph.io._text import TextFile
 
-_ESTIMATE_MARGIN = 2.0
-"""The first rows of a sorted file have the shortest ids."""
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _THOUSANDS_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _COMMA_NUMBER = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
@@ -86,8 +84,11 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
     source.weighted = columns.weight is not None
     if layout.sample:
         length = text.file.estimated_content_size() - layout.start
-        source.expected_entries = max(len(layout.sample), round(length / layout.bytes_per_row))
-        source.entries_margin = _ESTIMATE_MARGIN
+        # The first rows of a sorted file have the shortest ids.
+        growth = text.line_growth(layout.start)
+        n_rows = round(length / layout.bytes_per_row / (growth or 1))
+        source.expected_entries = max(len(layout.sample), n_rows)
+        source.entries_margin = 1.1 if growth else 2.0
         ids = [row[at] for row in layout.sample for at in columns[:2] if at < len(row)]
         if ids and not all(map(str.isdigit, ids)):
             source.id_bytes = len("".join(ids).encode()) / len(ids)

@@ -17,6 +17,7 @@ HEAD_BYTES = 1 << 17
 MIN_RANGE_BYTES = 1 << 16
 """A worker is given no shorter range of a file."""
 MAX_LINE_BYTES = 1 << 24
+_GROWTH_SAMPLES = 8
 
 
 class Chunk(NamedTuple):
@@ -69,6 +70,20 @@ class TextFile:
         count = max(1, min(count, length // MIN_RANGE_BYTES)) if self._seekable else 1
         cuts = [start + length * part // count for part in range(count)]
         return [Span(low or 0, high, low == start) for low, high in pairwise([*cuts, None])]
+
+    def line_growth(self, start: int) -> float | None:
+        """How much longer lines are in the whole file than at ``start``, if cheap to see."""
+        if not self._seekable:
+            return None
+        densities = []
+        with self.file.open() as stream:
+            for part in range(_GROWTH_SAMPLES):
+                stream.seek(start + (self.file.size - start) * part // _GROWTH_SAMPLES)
+                sample = stream.read(HEAD_BYTES)
+                densities.append(
+                    max(sample.count(b"\n"), sample.count(b"\r"), 1) / max(len(sample), 1)
+                )
+        return densities[0] * len(densities) / sum(densities)
 
     def place(self, offset: int) -> str:
         """``name, line N`` for a byte. This reads the file up to it."""
