@@ -76,7 +76,7 @@ def test_the_summary_counts_each_cleaning_step(cli):
         (["edges.csv", "--order", "best"], "invalid choice"),
         (["edges.csv", "--format", "gml"], "not one of edgelist"),
         (["edges.csv", "--encoding", "hex"], "not a text encoding"),
-        (["edges.csv", "--protocol", "tcp"], "applies to the cluster that --workers starts"),
+        (["edges.csv", "--protocol", "tcp"], "apply to a cluster that distgraph starts"),
         (["edges.csv", "--scheduler-file", "absent.json"], "absent.json is not a scheduler's file"),
         (["edges.csv", "--workers", "2", "--scheduler", "a"], "not allowed with"),
     ],

@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -17,6 +16,7 @@ import pytest
 
 import distgraph as dg
 from distgraph.cluster._find import find_team
+from distgraph.io._generators import Rmat
 from tests.cases import assert_greedy, make_case
 from tests.contents import edges_of, written
 from tests.rigging import WINDOWS, settings_of, window_of
@@ -160,30 +160,19 @@ def test_a_started_cluster_is_private(cluster):
         )
 
 
-@pytest.mark.parametrize(
-    ("victim", "how"), [(0, signal.SIGKILL), (1, signal.SIGKILL), (1, signal.SIGSTOP)]
-)
-def test_a_lost_worker_is_an_error_not_a_hang(victim, how):
-    def job(exchange):
-        if exchange.worker == victim:
-            os.kill(os.getpid(), how)
-        return exchange.total(1)
+def test_a_worker_with_another_version_is_named(cluster):
+    def pretend(version):
+        import distgraph
 
-    with dg.start_cluster(workers=2, device="cpu", protocol="tcp") as client:
-        graph = dg.load(([0, 1], [1, 2]))
-        pid = graph._team.ask(victim, os.getpid)
-        try:
-            with (
-                settings_of({"cluster._team.SILENCE_SECONDS": 3}),
-                pytest.raises(dg.DistgraphError, match=r"was lost|has not answered"),
-            ):
-                graph._team.run(job)
-        finally:
-            if how == signal.SIGSTOP:
-                os.kill(pid, signal.SIGKILL)
-        with pytest.raises(dg.DistgraphError, match="was lost"):
-            dg.color(graph)
-        client.wait_for_workers(2, timeout=60)
+        distgraph.__version__ = version
+
+    address = max(cluster.nthreads())
+    cluster.run(pretend, "0.0.1", workers=[address])
+    try:
+        with pytest.raises(dg.DistgraphError, match=f"{address} has distgraph 0.0.1"):
+            dg.load(([0], [1]), client=cluster)
+    finally:
+        cluster.run(pretend, dg.__version__)
 
 
 def test_the_active_client_s_six_workers_are_all_used(cli):
@@ -220,3 +209,39 @@ def test_a_scheduler_file_left_by_a_dead_scheduler(cli):
         outcome = cli("color", "edges.csv", "--scheduler-file", "old.json")
     assert outcome.status == 1
     assert "old.json" in outcome.err
+
+
+def test_many_runs_leave_the_workers_memory_flat(cluster):
+    """Counted by tracemalloc, which sees every array but not the allocator's whims."""
+
+    def traced():
+        import tracemalloc
+
+        gc.collect()
+        if not tracemalloc.is_tracing():
+            tracemalloc.start()
+        return tracemalloc.get_traced_memory()[0]
+
+    def run(count):
+        for _ in range(count):
+            with dg.load(Rmat(scale=14), client=cluster) as graph:
+                assert dg.match(graph).n_pairs
+        gc.collect()
+
+    run(1)
+    try:
+        cluster.run(traced)
+        run(8)
+        eventually(lambda: max(cluster.run(traced).values()) < 2**21)
+    finally:
+        cluster.run(lambda: __import__("tracemalloc").stop())
+
+
+def test_two_clients_share_a_cluster(cluster):
+    options = {"security": cluster.security, "set_as_default": False}
+    other = distributed.Client(cluster.scheduler.address, **options)
+    graphs = [dg.load(([0], [n]), client=client) for n, client in ((1, cluster), (2, other))]
+    assert [dg.match(graph).to_frame()["target"].tolist() for graph in graphs] == [[1], [2]]
+    graphs[1].close()
+    other.close()
+    assert dg.mis(graphs[0]).size == 1

@@ -1,6 +1,7 @@
 """The CUDA programs compile, and the emulator is strict enough to stand in for a GPU."""
 
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from distgraph.devices._cuda import COMPILE_OPTIONS, CudaDevice, program_source
 from distgraph.io._generators import Rmat
 from tests.cases import assert_greedy, make_case
 from tests.emulator.host_build import KernelFailure, kernel_names
-from tests.rigging import emulated_gpu, small_limits, window_of
+from tests.rigging import emulated_gpu, small_limits, window_of, workers_of
 
 PROGRAMS = {
     "order": _order._PROGRAM,
@@ -179,3 +180,15 @@ def test_cupy_arrays_as_edges():
 
     ends = cupy.array([5, 7]), cupy.array([7, 9]), cupy.array([1.0, 2.0])
     assert dg.match(ends).to_frame().values.tolist() == [[7, 9, 2.0]]
+
+
+@pytest.mark.emulated
+def test_boundaries_stay_on_the_devices_if_the_exchange_carries_them():
+    matrix, _, plain = make_case("random", "tied", 200, seed=0)
+    carrying = patch("tests.thread_team._QueueExchange.carries_device_arrays", True)
+    with emulated_gpu() as cupy, window_of(0), workers_of(3), carrying:
+        graph = dg.load(matrix)
+        uploaded = cupy.uploaded_bytes
+        assert dg.match(graph).stats.rounds > 1
+        assert cupy.uploaded_bytes == uploaded
+        assert_greedy(graph, plain, ["degree"])

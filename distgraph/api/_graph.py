@@ -1,21 +1,27 @@
 """The client's handle on a loaded graph."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from distgraph._errors import InputError
+from distgraph._errors import DistgraphError, InputError
 from distgraph._types import HostArray
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._team import Held, Team
+from distgraph.engine._recovery import surviving
+from distgraph.engine._team import Held, LocalTeam, Team
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 from distgraph.io._store_writing import save_store
 from distgraph.io._summary import Summary
+
+T = TypeVar("T")
+Filler = Callable[[Team, Held[Shard], Held[Ids]], Summary]
+"""Reads the graph from its source into those places."""
 
 
 class Graph:
@@ -25,11 +31,15 @@ class Graph:
     computed from it stay usable.
     """
 
-    def __init__(self, team: Team, shard: Held[Shard], ids: Held[Ids], summary: Summary) -> None:
+    def __init__(self, team: Team, fill: Filler) -> None:
+        self._fill: Filler | None = fill
+        self._closed = False
         self._team = team
-        self._held_shard: Held[Shard] | None = shard
-        self._held_ids = ids
-        self._summary = summary
+        self._held_shard: Held[Shard] | None = None
+        self._held_ids: Held[Ids] = Held()
+        self._summary = surviving(team, self._load_on)
+        if isinstance(team, LocalTeam):
+            self._fill = None  # It would keep the user's data alive for no reason.
 
     @property
     def n_vertices(self) -> int:
@@ -51,7 +61,7 @@ class Graph:
     @cached_property
     def ids(self) -> HostArray:
         """The id of each vertex, gathered when first touched."""
-        ids = pa.concat_arrays(self._team.run(_own_ids, self._held_ids))
+        ids = pa.concat_arrays(self._surviving(lambda: self._team.run(_own_ids, self._held_ids)))
         return ids.cast(self._summary.naming.type).to_numpy(zero_copy_only=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -60,9 +70,13 @@ class Graph:
         It appears whole or not at all, and replaces only an earlier store.
         """
         self._require_weights()
-        save_store(self._team, self._shard, self._held_ids, self._summary, os.fspath(path))
+        name = os.fspath(path)
+        self._surviving(
+            lambda: save_store(self._team, self._shard, self._held_ids, self._summary, name)
+        )
 
     def close(self) -> None:
+        self._closed = True
         if self._held_shard is not None:
             self._held_shard.release()
             self._held_shard = None
@@ -86,6 +100,44 @@ class Graph:
         if self._held_shard is None:
             raise InputError("the graph is closed; load it again")
         return self._held_shard
+
+    def _surviving(self, work: Callable[[], T]) -> T:
+        """Do some work; if a worker is lost, load the graph on the others and do it again."""
+
+        def attempt(team: Team) -> T:
+            if team is not self._team:
+                self._reload(team)
+            return work()
+
+        try:
+            return surviving(self._team, attempt)
+        finally:
+            if self._closed:
+                self.close()
+
+    def _reload(self, team: Team) -> None:
+        if self._held_shard is not None:
+            self._held_shard.release()
+        summary = self._load_on(team)
+        if (summary.fingerprint, summary.n_edges) != (self._summary.fingerprint, self.n_edges):
+            self.close()
+            self._held_ids.release()
+            raise DistgraphError(
+                "a worker was lost, and the graph's source has changed since it was read"
+            )
+        self._summary = summary
+
+    def _load_on(self, team: Team) -> Summary:
+        assert self._fill is not None
+        shard, ids = team.hold(), team.hold()
+        try:
+            summary = self._fill(team, shard, ids)
+        except BaseException:
+            shard.release()
+            raise
+        self._team, self._held_ids = team, ids
+        self._held_shard = shard
+        return summary
 
     def _require_weights(self) -> None:
         if fault := self._summary.notes.weight_fault:

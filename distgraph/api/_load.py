@@ -3,7 +3,9 @@
 import math
 import os
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -13,8 +15,10 @@ from distgraph._errors import DistgraphWarning, InputError
 from distgraph.api._graph import Graph
 from distgraph.cluster._find import find_team
 from distgraph.devices._select import DEVICES
-from distgraph.engine._team import Team
+from distgraph.engine._team import Held, Team
 from distgraph.graph._block import MAX_BLOCKS
+from distgraph.graph._ids import Ids
+from distgraph.graph._shard import Shard
 from distgraph.io._entries import Cleaning
 from distgraph.io._fields import SplitInsideQuotes
 from distgraph.io._formats import plan_files
@@ -24,7 +28,7 @@ from distgraph.io._objects import plan_object
 from distgraph.io._source import ReadOptions, Source, refuse_table_options
 from distgraph.io._store import is_store
 from distgraph.io._store_reading import open_store
-from distgraph.io._summary import Placement
+from distgraph.io._summary import Placement, Summary
 from distgraph.io._vertex_list import add_vertices
 
 MAX_THREADS = 1024
@@ -108,17 +112,14 @@ def load(
         min_weight,
         max_weight,
     )
-    placement = placement_on(team, blocks, threads, device)
+    # Checked now, and made again for whichever workers there are after a loss.
+    place = partial(placement_on, blocks=blocks, threads=threads, device=device)
+    place(team)
     if store := store_in(data):
-        return _open(team, store, vertices, options, cleaning, placement)
-    try:
-        graph = _load_planned(team, plan(data, vertices, options), cleaning, placement)
-    except SplitInsideQuotes:
-        if team.n_workers == 1:
-            raise
-        # A quoted line break lay across two workers' ranges, so one worker reads each file whole.
-        unsplit = replace(options, n_workers=1)
-        graph = _load_planned(team, plan(data, vertices, unsplit), cleaning, placement)
+        _refuse_reading_options(store, vertices, options, cleaning)
+        graph = Graph(team, partial(_fill_from_store, store, options, place))
+    else:
+        graph = Graph(team, partial(_fill_from_source, data, vertices, options, cleaning, place))
     for message in graph._summary.notes.warnings:
         warnings.warn(message, DistgraphWarning, stacklevel=2)
     return graph
@@ -195,28 +196,45 @@ def plan(data: Any, vertices: Any, options: ReadOptions) -> Source:
     return source
 
 
-def _open(
-    team: Team,
-    store: Path,
-    vertices: Any,
-    options: ReadOptions,
-    cleaning: Cleaning,
-    placement: Placement,
-) -> Graph:
+def _refuse_reading_options(
+    store: Path, vertices: Any, options: ReadOptions, cleaning: Cleaning
+) -> None:
     refuse_table_options(options, "a store")
     if vertices is not None or options.format is not None or cleaning != Cleaning():
         raise InputError(
             f"{store} is a store, already read and cleaned; pass reading options to convert instead"
         )
-    shard, ids = team.hold(), team.hold()
-    return Graph(
-        team,
-        shard,
-        ids,
-        team.run(open_store, store, options.reads_weights, placement, shard, ids)[0],
-    )
 
 
-def _load_planned(team: Team, source: Source, cleaning: Cleaning, placement: Placement) -> Graph:
-    shard, ids = team.hold(), team.hold()
-    return Graph(team, shard, ids, load_source(team, source, cleaning, placement, shard, ids))
+def _fill_from_store(
+    store: Path,
+    options: ReadOptions,
+    place: Callable[[Team], Placement],
+    team: Team,
+    shard: Held[Shard],
+    ids: Held[Ids],
+) -> Summary:
+    return team.run(open_store, store, options.reads_weights, place(team), shard, ids)[0]
+
+
+def _fill_from_source(
+    data: Any,
+    vertices: Any,
+    options: ReadOptions,
+    cleaning: Cleaning,
+    place: Callable[[Team], Placement],
+    team: Team,
+    shard: Held[Shard],
+    ids: Held[Ids],
+) -> Summary:
+    def fill(n_readers: int) -> Summary:
+        source = plan(data, vertices, replace(options, n_workers=n_readers))
+        return load_source(team, source, cleaning, place(team), shard, ids)
+
+    try:
+        return fill(team.n_workers)
+    except SplitInsideQuotes:
+        if team.n_workers == 1:
+            raise
+    # A quoted line break lay across two workers' ranges, so one worker reads each file whole.
+    return fill(1)

@@ -2,10 +2,9 @@
 
 import math
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
@@ -39,27 +38,29 @@ class Stats:
     seconds: float
 
 
-class Result(ABC):
+class Result:
     _kind: ClassVar[str]
+    _table_job: ClassVar[Any]
 
-    def __init__(self, graph: Graph, answer: Held[Answer], stats: Stats) -> None:
-        self._team = graph._team
+    def __init__(self, graph: Graph, solve: Callable[[], tuple[Held[Answer], Stats]]) -> None:
+        self._graph = graph
+        self._solve = solve
+        self._answer, self.stats = graph._surviving(solve)
         self._held_ids = graph._held_ids
-        self._answer = answer
-        self.stats = stats
 
     def to_frame(self) -> "pandas.DataFrame":
         """The result as one pandas table, in the user's ids and sorted by vertex."""
-        table = self._table()
-        return pa.concat_tables([table.schema.empty_table(), *table.tables()]).to_pandas()
+        tables = self._with_table(lambda table: [table.schema.empty_table(), *table.tables()])
+        return pa.concat_tables(tables).to_pandas()
 
     def to_dask(self) -> "dask.dataframe.DataFrame":
         """The table of `to_frame` as a Dask data frame, whose partitions stay on the workers."""
         import dask.dataframe
 
-        table = self._table()
-        empty = table.schema.empty_table().to_pandas()
-        parts = self._team.publish(_frame, table.makers, table.chunks)
+        schema, parts = self._with_table(
+            lambda table: (table.schema, table.team.publish(_frame, table.makers, table.chunks))
+        )
+        empty = schema.empty_table().to_pandas()
         return (
             dask.dataframe.from_delayed(parts, empty)
             if parts
@@ -73,33 +74,48 @@ class Result(ABC):
         ``/`` is a folder of Parquet parts. In CSV and TSV, an id that a spreadsheet would run as
         a formula gets a leading apostrophe, unless ``raw_ids`` is set.
         """
-        write_table(self._table(), os.fspath(path), raw_ids)
+        self._with_table(lambda table: write_table(table, os.fspath(path), raw_ids))
 
     @cached_property
     def _values(self) -> HostArray:
         return np.concatenate(self._on_workers(_answers.own_values))
 
-    @abstractmethod
-    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]: ...
+    def _current_answer(self) -> Held[Answer]:
+        """Found again if the graph has moved to other workers."""
+        graph = self._graph
+        if self._held_ids is not graph._held_ids:
+            if graph._held_shard is None:
+                graph._reload(graph._team)
+            self._answer, self._held_ids = self._solve()[0], graph._held_ids
+        return self._answer
+
+    def _with_table(self, use: Callable[[ChunkedTable], T]) -> T:
+        return self._graph._surviving(lambda: use(self._table()))
 
     def _table(self) -> ChunkedTable:
-        makers = self._team.hold()
-        held = self._hold_table(makers)
+        answer, team = self._current_answer(), self._graph._team
+        makers = team.hold()
+        held = team.run(self._table_job, answer, self._held_ids, makers)
         chunks = [
             (worker, number)
             for worker, (n_rows, _) in enumerate(held)
             for number in range(-(-n_rows // CHUNK_ROWS))
         ]
-        return ChunkedTable(self._team, makers, chunks, held[0][1])
+        return ChunkedTable(team, makers, chunks, held[0][1])
 
-    def _on_workers(self, job: Callable[..., T], *args: Any) -> list[T]:
-        return self._team.run(job, self._answer, *args)
+    def _on_workers(self, job: Callable[..., T]) -> list[T]:
+        def attempt() -> list[T]:
+            answer = self._current_answer()
+            return self._graph._team.run(job, answer)
+
+        return self._graph._surviving(attempt)
 
 
 class Coloring(Result):
     """A colour for each vertex, from 0, that no neighbour has."""
 
     _kind = "color"
+    _table_job = staticmethod(partial(_answers.hold_vertex_table, column="color"))
 
     @property
     def colors(self) -> HostArray:
@@ -113,14 +129,12 @@ class Coloring(Result):
     def __repr__(self) -> str:
         return f"<Coloring: {self.n_colors:,} colours>"
 
-    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]:
-        return self._on_workers(_answers.hold_vertex_table, self._held_ids, makers, "color")
-
 
 class IndependentSet(Result):
     """Vertices of which no two are neighbours, and to which none can be added."""
 
     _kind = "mis"
+    _table_job = staticmethod(partial(_answers.hold_vertex_table, column="in_set"))
 
     @property
     def mask(self) -> HostArray:
@@ -134,14 +148,12 @@ class IndependentSet(Result):
     def __repr__(self) -> str:
         return f"<IndependentSet: {self.size:,} vertices>"
 
-    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]:
-        return self._on_workers(_answers.hold_vertex_table, self._held_ids, makers, "in_set")
-
 
 class Matching(Result):
     """Edges that share no vertex, of at least half the largest possible weight."""
 
     _kind = "match"
+    _table_job = staticmethod(_answers.hold_pair_table)
 
     @property
     def mate(self) -> HostArray:
@@ -168,9 +180,6 @@ class Matching(Result):
 
     def __repr__(self) -> str:
         return f"<Matching: {self.n_pairs:,} pairs, weight {self.weight:.10g}>"
-
-    def _hold_table(self, makers: Held[ChunkMaker]) -> list[tuple[int, pa.Schema]]:
-        return self._on_workers(_answers.hold_pair_table, self._held_ids, makers)
 
 
 def _frame(makers: Held[ChunkMaker], number: int) -> "pandas.DataFrame":

@@ -110,6 +110,12 @@ def as_graph(data: Any, weighted: bool) -> Iterator[Graph]:
 
 
 def _solve(graph: Graph, make_solver: Callable[[Shard], Solver], result_type: type[R]) -> R:
+    return result_type(graph, partial(_answer_on_workers, graph, make_solver))
+
+
+def _answer_on_workers(
+    graph: Graph, make_solver: Callable[[Shard], Solver]
+) -> tuple[Held[Answer], Stats]:
     started = time.perf_counter()
     team, answer = graph._team, graph._team.hold()
     window = default_window(graph.n_edges)
@@ -122,7 +128,7 @@ def _solve(graph: Graph, make_solver: Callable[[Shard], Solver], result_type: ty
         device=graph._summary.device,
         seconds=time.perf_counter() - started,
     )
-    return result_type(graph, answer, stats)
+    return answer, stats
 
 
 def _run(

@@ -1,6 +1,8 @@
 """`verify`: checking a result against its graph, block by block, on the workers."""
 
 from collections import ChainMap
+from collections.abc import Callable
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -43,10 +45,12 @@ def verify(g: Any, result: Result) -> None:
             f"expected the result of color, match or mis, not a {type(result).__name__}"
         )
     with as_graph(g, weighted=isinstance(result, Matching)) as graph:
-        answer = result._answer
-        if graph._held_ids is not result._held_ids or "_values" in vars(result):
-            answer = _scattered(graph, result._values)
-        verify_answer(graph, result._kind, answer)
+        place: Callable[[], Held[Answer]]
+        if graph is result._graph and "_values" not in vars(result):
+            place = result._current_answer
+        else:
+            place = partial(_scattered, graph, result._values)
+        graph._surviving(lambda: verify_answer(graph, result._kind, place()))
 
 
 def verify_answer(graph: Graph, kind: str, answer: Held[Answer]) -> None:

@@ -22,6 +22,10 @@ _ABSENT = -1
 
 
 def verify_file(graph: Graph, pattern: str) -> None:
+    graph._surviving(lambda: _verify_file(graph, pattern))
+
+
+def _verify_file(graph: Graph, pattern: str) -> None:
     team, ids, answer = graph._team, graph._held_ids, graph._team.hold()
     kind = None
     for batch in read_result(pattern):

@@ -7,6 +7,7 @@ from distgraph._arguments import checked_seed, whole_number
 from distgraph._errors import InputError
 from distgraph.cli import _options
 from distgraph.cluster._find import find_team
+from distgraph.engine._recovery import surviving
 from distgraph.graph._block import MAX_VERTICES
 from distgraph.io._generators import Generator, Grid, Rmat, Uniform
 from distgraph.io._writers import table_destination, write_table
@@ -56,7 +57,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("that is more than the limit of 2^40 vertices or edges")
     table_destination(args.output)
     with _options.cluster_for(args) as client:
-        write_table(generator.as_table(find_team(client)), args.output)
+        surviving(
+            find_team(client), lambda team: write_table(generator.as_table(team), args.output)
+        )
     print(f"wrote edges among {generator.n_vertices:,} vertices")
 
 

@@ -1,6 +1,7 @@
 """The ``distgraph`` command: parsing, and turning errors into messages and exit statuses."""
 
 import argparse
+import logging
 import signal
 import sys
 import threading
@@ -10,7 +11,8 @@ from typing import Any, NoReturn
 
 from distgraph._errors import DistgraphError, DistgraphWarning, InputError, VerificationError
 from distgraph._version import __version__
-from distgraph.cli import _convert, _doctor, _generate, _info, _solve, _verify
+from distgraph.cli import _convert, _doctor, _generate, _info, _solve, _submit, _verify
+from distgraph.cluster._tasks import this_task
 
 _FAILED, _BAD_INPUT = 1, 2
 
@@ -28,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"distgraph {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
-    for module in (_solve, _verify, _info, _convert, _generate, _doctor):
+    for module in (_solve, _verify, _info, _convert, _generate, _submit, _doctor):
         module.register(commands)
     return parser
 
@@ -38,12 +40,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None and threading.current_thread() is threading.main_thread():
         # So that a batch system's request to stop also removes partial output.
         signal.signal(signal.SIGTERM, _terminate)
+        # Errors are reported below. Dask would add tracebacks, even of a clean shutdown.
+        logging.disable(logging.CRITICAL)
     with warnings.catch_warnings():
         warnings.simplefilter("always", DistgraphWarning)
         warnings.showwarning = _show_warning
         try:
             args.run(args)
         except InputError as error:
+            task = None if getattr(args, "standalone", True) else this_task()
+            if task and task.rank:
+                return _BAD_INPUT  # Rank 0 meets the same error, and alone prints.
             return _report(f"error: {error}", _BAD_INPUT)
         except VerificationError as error:
             return _report(f"verification failed: {error}", _FAILED)

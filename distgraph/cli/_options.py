@@ -8,7 +8,9 @@ from typing import Any
 from distgraph._errors import InputError
 from distgraph.api._graph import Graph
 from distgraph.api._load import load
-from distgraph.cluster._start import PROTOCOLS, connect, start_cluster
+from distgraph.cluster._network import PROTOCOLS
+from distgraph.cluster._start import connect, start_cluster
+from distgraph.cluster._tasks import this_task
 from distgraph.devices._select import DEVICES
 from distgraph.io._files import find_files
 from distgraph.io._formats import FORMATS
@@ -64,7 +66,9 @@ def add_cluster_flags(parser: argparse.ArgumentParser, holds_graph: bool = True)
         )
         add("--threads", type=int, metavar="N", help="threads on each worker (default: all)")
         add("--device", choices=DEVICES, default="auto", help="auto uses GPUs where there are any")
-    add("--protocol", choices=PROTOCOLS, help="for --workers (default: tls)")
+    add("--protocol", choices=PROTOCOLS, help="of a cluster that is started (default: tls)")
+    add("--interface", metavar="NAME", help="the network that it uses, such as ib0")
+    add("--standalone", action="store_true", help="under srun or mpiexec, run each task by itself")
     add = group.add_mutually_exclusive_group().add_argument
     add("--workers", type=int, metavar="N", help="start a Dask cluster on this machine")
     add("--scheduler", metavar="ADDRESS", help="use a running Dask cluster")
@@ -75,12 +79,31 @@ def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
 
 
+def check_cluster_flags(args: argparse.Namespace, among_tasks: bool) -> None:
+    if "standalone" not in args:
+        return
+    among_tasks = among_tasks and not args.standalone
+    if among_tasks and (args.workers, args.scheduler, args.scheduler_file) != (None,) * 3:
+        raise InputError(
+            "the job's tasks form the cluster, so --workers and --scheduler do not apply; "
+            "to run each task by itself, pass --standalone"
+        )
+    if (args.protocol or args.interface) and not among_tasks and args.workers is None:
+        raise InputError("--protocol and --interface apply to a cluster that distgraph starts")
+
+
 def cluster_for(args: argparse.Namespace) -> AbstractContextManager[Any]:
     """A Dask client, or None to run in this process."""
-    if args.workers is not None:
-        return start_cluster(args.workers, getattr(args, "device", "cpu"), args.protocol or "tls")
-    if args.protocol:
-        raise InputError("--protocol applies to the cluster that --workers starts")
+    among_tasks = not args.standalone and this_task() is not None
+    check_cluster_flags(args, among_tasks)
+    if among_tasks or args.workers is not None:
+        return start_cluster(
+            args.workers,
+            getattr(args, "device", "cpu"),
+            args.protocol or "tls",
+            interface=args.interface,
+            standalone=args.standalone,
+        )
     if args.scheduler is not None or args.scheduler_file is not None:
         return connect(args.scheduler, args.scheduler_file)
     return nullcontext()

@@ -13,6 +13,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from copy import copy
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
@@ -22,8 +23,8 @@ from distributed import WorkerPlugin
 from distributed.protocol import to_serialize
 
 from distgraph._errors import DistgraphError
-from distgraph.engine._exchange import Exchange
-from distgraph.engine._team import Held
+from distgraph.engine._exchange import Exchange, OnDevice
+from distgraph.engine._team import Held, WorkerLost
 
 NAME = "distgraph"
 LEASE_SECONDS = 120.0
@@ -59,7 +60,8 @@ class _Envelope:
 class _Job:
     def __init__(self) -> None:
         self.inboxes: defaultdict[int, SimpleQueue[Any]] = defaultdict(SimpleQueue)
-        self.ended: str | None = None
+        self.ended: DistgraphError | None = None
+        """Raised only as a copy, since a traceback would keep the job's arrays alive."""
         self.renew()
 
     def renew(self) -> None:
@@ -69,14 +71,15 @@ class _Job:
     def expired(self) -> bool:
         return time.monotonic() > self.lease_end
 
-    def end(self, reason: str) -> None:
-        self.ended = self.ended or reason
+    def end(self, reason: str | DistgraphError) -> None:
+        self.ended = self.ended or (DistgraphError(reason) if isinstance(reason, str) else reason)
         self.inboxes = defaultdict(SimpleQueue)
 
 
 class _DaskExchange(Exchange):
     def __init__(self, dask_worker: Any, job_id: str, job: _Job, addresses: Sequence[str]) -> None:
         super().__init__(addresses.index(dask_worker.address), len(addresses))
+        self.carries_device_arrays = dask_worker.address.startswith("ucx")
         self._rpc = dask_worker.rpc
         self._job_id, self._job, self._addresses = job_id, job, addresses
         self._loop = asyncio.get_running_loop()
@@ -96,7 +99,7 @@ class _DaskExchange(Exchange):
             except Empty:
                 if self._job.expired:
                     self._job.end(f"the client was silent for {LEASE_SECONDS:.0f} s")
-        raise DistgraphError(self._job.ended)
+        raise copy(self._job.ended)
 
     async def flush(self) -> None:
         """Wait until the others have all that this worker sent."""
@@ -105,7 +108,7 @@ class _DaskExchange(Exchange):
                 break
             await asyncio.wait(sending, timeout=_POLL_SECONDS)
         if self._job.ended or sending:
-            raise DistgraphError(self._job.ended or "a message could not be delivered in time")
+            raise copy(self._job.ended or DistgraphError("a message was not delivered in time"))
 
     def cancel(self) -> None:
         for task in self._last_sends.values():
@@ -120,21 +123,22 @@ class _DaskExchange(Exchange):
             await previous
             del previous
         address = self._addresses[worker]
+        # Dask hands UCX the GPU's own buffers only for arrays that it finds in a plain list.
+        content = [*message] if isinstance(message, OnDevice) else _Envelope(message)
         try:
             if not self._job.ended:
                 await self._rpc(address).distgraph_deliver(
                     job_id=self._job_id,
                     sender=self.worker,
-                    envelope=to_serialize(_Envelope(message)),
+                    content=to_serialize(content),
                 )
+        except OSError:
+            self._job.end(WorkerLost(address))
         except Exception as error:
-            self._job.end(f"the worker at {address} was lost: {error}")
+            self._job.end(f"a message to the worker at {address} failed: {error!r}")
 
 
 class Plugin(WorkerPlugin):
-    name = NAME
-    idempotent = True
-
     def setup(self, worker: Any) -> None:
         self._worker = worker
         self._held: defaultdict[str, Held[Any]] = defaultdict(Held)
@@ -143,7 +147,7 @@ class Plugin(WorkerPlugin):
 
     def teardown(self, worker: Any) -> None:
         for job in self._jobs.values():
-            job.end(f"the worker at {worker.address} was closed")
+            job.end(WorkerLost(worker.address, "was closed"))
         self._held.clear()
 
     def resolve(self, args: Sequence[Any]) -> list[Any]:
@@ -160,7 +164,7 @@ class Plugin(WorkerPlugin):
 
         def work() -> bytes:
             if job.ended:
-                raise DistgraphError(job.ended)
+                raise copy(job.ended)
             function, args = pickle.loads(call)
             return cloudpickle.dumps(function(*[exchange] * bool(exchange), *self.resolve(args)))
 
@@ -189,14 +193,16 @@ class Plugin(WorkerPlugin):
     def release(self, key: str) -> None:
         self._held.pop(key, None)
 
-    def _deliver(self, job_id: str, sender: int, envelope: _Envelope) -> None:
+    def _deliver(self, job_id: str, sender: int, content: _Envelope | list[Any]) -> None:
         job = self._jobs[job_id]
         if not job.ended:
-            job.inboxes[sender].put(envelope.message)
+            job.inboxes[sender].put(content.message if isinstance(content, _Envelope) else content)
 
 
 async def call_plugin(method: str, *args: Any, dask_worker: Any) -> Any:
-    """What the client runs on a worker."""
+    """What the client runs on a worker. Only workers that are used get the plugin."""
+    if NAME not in dask_worker.plugins:
+        await dask_worker.plugin_add(Plugin(), NAME, catch_errors=False)
     result = getattr(dask_worker.plugins[NAME], method)(*args)
     return await result if asyncio.iscoroutine(result) else result
 

@@ -1,8 +1,7 @@
-"""Starting a Dask cluster on this machine, or connecting to one that runs."""
+"""Starting a Dask cluster, or connecting to one that runs."""
 
 import copy
 import json
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle, islice
@@ -11,22 +10,37 @@ from typing import Any
 
 from distgraph._arguments import one_of, whole_number
 from distgraph._errors import DistgraphError, InputError
+from distgraph.cluster._network import (
+    HTTP_ADDRESS,
+    LOOPBACK,
+    WORKER_OPTIONS,
+    Network,
+    import_dask_cuda,
+    security_with,
+    wait_for_workers,
+)
+from distgraph.cluster._tasks import this_task
 from distgraph.devices._select import DEVICES, count_gpus, wants_gpu
 from distgraph.devices._threads import available_cores
 
-PROTOCOLS = ("tls", "tcp")
 MAX_LOCAL_WORKERS = 256
-START_SECONDS = 120
 CONNECT_SECONDS = 10
-
-_LOOPBACK = "127.0.0.1"
 
 
 @contextmanager
 def start_cluster(
-    workers: int | None = None, device: str = "auto", protocol: str = "tls"
+    workers: int | None = None,
+    device: str = "auto",
+    protocol: str = "tls",
+    *,
+    interface: str | None = None,
+    standalone: bool = False,
 ) -> Iterator[Any]:
-    """Start a Dask cluster on this machine for the length of a ``with`` block, and give its client.
+    """Start a Dask cluster for the length of a ``with`` block, and give its client.
+
+    Under ``srun`` or ``mpiexec`` with several tasks, each task is a worker, and rank 0 alone runs
+    the block and what follows it; the others exit when the block ends. Otherwise the cluster is on
+    this machine.
 
     Graphs that are loaded inside the block live on its workers. The workers are new processes, so
     a script must guard its body with ``if __name__ == "__main__"``.
@@ -39,48 +53,66 @@ def start_cluster(
     device
         ``auto`` starts dask-cuda's workers if there is a GPU; or ``cpu`` or ``gpu``.
     protocol
-        ``tls``, with a key made for this cluster; or ``tcp``, which lets any user of this machine
-        run code as you.
+        ``tls``, with a key made for this cluster. With ``tcp`` or ``ucx``, whoever can reach a
+        worker can run code as you.
+    interface
+        The network that the tasks use, such as ``ib0``.
+    standalone
+        Start a cluster on this machine even under ``srun`` or ``mpiexec``.
     """
     if workers is not None:
         workers = whole_number("workers", workers, 1, MAX_LOCAL_WORKERS)
-    one_of("protocol", protocol, PROTOCOLS)
-    on_gpus = wants_gpu(one_of("device", device, DEVICES))
-    workers = workers or (count_gpus() if on_gpus else -(-available_cores() // 4))
+    one_of("device", device, DEVICES)
+    network = Network(protocol, interface)
     import dask
+
+    with dask.config.set({"distributed.worker.profile.enabled": False}):
+        if standalone or (task := this_task()) is None:
+            with _local_cluster(workers, device, network) as client:
+                yield client
+            return
+        if workers not in (None, task.n_tasks):
+            raise InputError(
+                f"each of the {task.n_tasks} tasks is a worker, so workers cannot be {workers}"
+            )
+        from distgraph.cluster import _allocation
+
+        if task.rank:
+            _allocation.follow(task, device, network)
+        with _allocation.lead(task, device, network) as client:
+            yield client
+
+
+@contextmanager
+def _local_cluster(workers: int | None, device: str, network: Network) -> Iterator[Any]:
     import distributed
 
+    on_gpus = wants_gpu(device)
+    workers = workers or (count_gpus() if on_gpus else -(-available_cores() // 4))
     options = {
         "threads_per_worker": max(1, available_cores() // workers),
-        "protocol": protocol,
-        "security": distributed.Security.temporary() if protocol == "tls" else None,
-        "host": _LOOPBACK,
-        # Dask serves HTTP without credentials even with no dashboard.
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-        "worker_dashboard_address": f"{_LOOPBACK}:0",
-        # Dask cannot spill blocks, so its limit would only pause or kill a worker that still fits.
-        "memory_limit": 0,
-        "silence_logs": logging.CRITICAL,
-        "death_timeout": START_SECONDS,
+        "protocol": network.protocol,
+        "security": security_with(*network.new_key()),
+        "host": distributed.utils.get_ip_interface(network.interface)
+        if network.interface
+        else LOOPBACK,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": HTTP_ADDRESS},
+        "worker_dashboard_address": HTTP_ADDRESS,
+        **WORKER_OPTIONS,
     }
-    settings = {"distributed.worker.profile.enabled": False}
-    with dask.config.set(settings):
-        try:
-            if on_gpus:
-                cluster = _gpu_cluster(workers, options)
-            else:
-                hidden = {"CUDA_VISIBLE_DEVICES": ""}
-                cluster = distributed.LocalCluster(
-                    n_workers=workers, processes=True, env=hidden, **options
-                )
-        except (RuntimeError, OSError) as error:
-            raise DistgraphError(f"the cluster did not start: {error}") from error
-        with cluster, distributed.Client(cluster) as client:
-            try:
-                client.wait_for_workers(workers, timeout=START_SECONDS)
-            except TimeoutError as error:
-                raise DistgraphError(f"the cluster did not start: {error}") from error
-            yield client
+    try:
+        if on_gpus:
+            cluster = _gpu_cluster(workers, options)
+        else:
+            hidden = {"CUDA_VISIBLE_DEVICES": ""}
+            cluster = distributed.LocalCluster(
+                n_workers=workers, processes=True, env=hidden, **options
+            )
+    except (RuntimeError, OSError) as error:
+        raise DistgraphError(f"the cluster did not start: {error}") from error
+    with cluster, distributed.Client(cluster) as client:
+        wait_for_workers(client, workers)
+        yield client
 
 
 @contextmanager
@@ -107,14 +139,7 @@ def connect(address: str | None, scheduler_file: str | None) -> Iterator[Any]:
 
 
 def _gpu_cluster(workers: int, options: dict[str, Any]) -> Any:
-    try:
-        from dask_cuda import LocalCUDACluster
-    except ImportError as error:
-        raise InputError(
-            f"workers on GPUs need dask-cuda ({error}); install distgraph with the extra cuda12 "
-            "or cuda13, or pass --device cpu"
-        ) from error
-    cluster = LocalCUDACluster(n_workers=min(workers, count_gpus()), **options)
+    cluster = import_dask_cuda().LocalCUDACluster(n_workers=min(workers, count_gpus()), **options)
     # dask-cuda names a worker after its GPU, so it starts no second one there by itself.
     specs = list(cluster.worker_spec.values())
     for number, spec in enumerate(islice(cycle(specs), workers - len(specs))):

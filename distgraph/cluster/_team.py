@@ -14,8 +14,9 @@ import cloudpickle
 import distributed
 
 from distgraph._errors import DistgraphError, InputError
-from distgraph.cluster._plugin import NAME, Failure, HeldKey, Plugin, TaskKey, call_plugin
-from distgraph.engine._team import Held, Team, arguments_for
+from distgraph._version import __version__
+from distgraph.cluster._plugin import NAME, Failure, HeldKey, TaskKey, call_plugin
+from distgraph.engine._team import Held, Team, WorkerLost, arguments_for
 
 R = TypeVar("R")
 
@@ -40,10 +41,12 @@ class _RemoteHeld(Held[Any]):
 class DaskTeam(Team):
     """The workers that the client has now, in order of address."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, lost: frozenset[str] = frozenset()) -> None:
         if client.asynchronous:
             raise InputError("distgraph needs a blocking Dask client, not an asynchronous one")
         self._client = client
+        self._lost = lost
+        self._greeted = False
         deadline = time.monotonic() + WORKER_WAIT_SECONDS
         while not (workers := self._finish(self._workers())):
             if time.monotonic() > deadline:
@@ -56,7 +59,9 @@ class DaskTeam(Team):
         self.n_workers = len(workers)
         self.threads = [workers[address]["nthreads"] for address in self._addresses]
         self.memory_limits = [workers[address]["memory_limit"] for address in self._addresses]
-        self._finish(self._install())
+
+    def without(self, address: str) -> "DaskTeam":
+        return DaskTeam(self._client, self._lost | {address})
 
     def hold(self) -> Held[Any]:
         return _RemoteHeld(self)
@@ -106,6 +111,11 @@ class DaskTeam(Team):
 
     def _call(self, calls: dict[str, bytes], team: Sequence[str] | None) -> list[Any]:
         job_id = uuid.uuid4().hex
+        if not self._greeted:
+            self._finish(
+                self._watched(job_id, self._addresses, [*map(self._greet, self._addresses)])
+            )
+            self._greeted = True
 
         async def result_at(address: str) -> Any:
             result = pickle.loads(await self._plugin(address, "run", job_id, team, calls[address]))
@@ -145,14 +155,11 @@ class DaskTeam(Team):
                 present = await self._workers()
                 for address in addresses:
                     if address not in present:
-                        raise _lost(address)
+                        raise WorkerLost(address)
                     if address not in renewals or renewals[address].done():
                         if address in renewals:
                             renewals[address].result()
-                        renewal = _answered(
-                            self._plugin(address, "renew", job_id), f"the worker at {address}"
-                        )
-                        renewals[address] = asyncio.ensure_future(renewal)
+                        renewals[address] = asyncio.ensure_future(self._renew(address, job_id))
         finally:
             for task in renewals.values():
                 task.cancel()
@@ -162,21 +169,43 @@ class DaskTeam(Team):
         try:
             # Unless asked for all, some releases of Dask list only five.
             question = self._client.scheduler.identity(n_workers=-1)
-            return (await _answered(question, "the scheduler"))["workers"]
+            workers = (await asyncio.wait_for(question, SILENCE_SECONDS))["workers"]
+        except TimeoutError:
+            raise DistgraphError(
+                f"the scheduler has not answered for {SILENCE_SECONDS:.0f} s"
+            ) from None
         except (OSError, RuntimeError) as error:
             raise DistgraphError(f"the scheduler was lost: {error}") from error
+        return {address: workers[address] for address in workers.keys() - self._lost}
 
-    async def _install(self) -> None:
+    async def _greet(self, address: str) -> None:
+        def version_there() -> str:  # Nested, so that it travels whole and needs no distgraph.
+            try:
+                return f"distgraph {__import__('distgraph').__version__}"
+            except ImportError as error:
+                return f"no usable distgraph ({error})"
+
+        if (found := await self._run_on(address, version_there)) != f"distgraph {__version__}":
+            raise DistgraphError(
+                f"the worker at {address} has {found}; install {__version__} there"
+            )
+        await self._plugin(address, "renew", "")
+
+    async def _renew(self, address: str, job_id: str) -> None:
         try:
-            await asyncio.wait_for(self._client.register_plugin(Plugin()), SILENCE_SECONDS)
-        except Exception as error:
-            raise DistgraphError(f"distgraph could not start on every worker: {error!r}") from error
+            await asyncio.wait_for(self._plugin(address, "renew", job_id), SILENCE_SECONDS)
+        except TimeoutError:
+            raise WorkerLost(address, f"has not answered for {SILENCE_SECONDS:.0f} s") from None
 
     async def _plugin(self, address: str, method: str, *args: Any) -> Any:
+        return await self._run_on(address, call_plugin, method, *args)
+
+    async def _run_on(self, address: str, function: Callable[..., Any], *args: Any) -> Any:
         try:
-            replies = await self._client.run(call_plugin, method, *args, workers=[address])
+            replies = await self._client.run(function, *args, workers=[address])
         except (OSError, RuntimeError) as error:
-            raise _lost(address) from error
+            await self._workers()  # Raises if it is the scheduler that is gone.
+            raise WorkerLost(address) from error
         return replies[address]
 
     def _release(self, key: str) -> None:
@@ -184,7 +213,10 @@ class DaskTeam(Team):
 
         async def release() -> None:
             calls = [self._plugin(address, "release", key) for address in self._addresses]
-            await asyncio.gather(*calls, return_exceptions=True)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(
+                    asyncio.gather(*calls, return_exceptions=True), SILENCE_SECONDS
+                )
 
         if self._client.status == "running":
             self._client.loop.add_callback(release)
@@ -202,17 +234,6 @@ class DaskTeam(Team):
             return future.result()
         finally:
             future.cancel()
-
-
-def _lost(address: str) -> DistgraphError:
-    return DistgraphError(f"the worker at {address} was lost, and with it part of the graph")
-
-
-async def _answered(question: Coroutine[Any, Any, R], who: str) -> R:
-    try:
-        return await asyncio.wait_for(question, SILENCE_SECONDS)
-    except TimeoutError:
-        raise DistgraphError(f"{who} has not answered for {SILENCE_SECONDS:.0f} s") from None
 
 
 async def _all_done(futures: list[Any]) -> None:

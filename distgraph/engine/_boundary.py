@@ -1,10 +1,10 @@
 """Copying the state of owned vertices to their ghosts, one message for each pair of workers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from distgraph._types import DeviceArray
-from distgraph.engine._exchange import Exchange
+from distgraph.engine._exchange import Exchange, OnDevice
 from distgraph.graph._shard import Shard
 
 
@@ -15,17 +15,15 @@ class Boundary:
     """
 
     def __init__(self, exchange: Exchange, shard: Shard, arrays: Sequence[DeviceArray]) -> None:
-        self._exchange = exchange
         self._shard = shard
         self._arrays = arrays
+        self._deliver = _delivery(exchange, shard)
         self._exports_any = any(len(route.exports) for route in shard.routes)
         self._published = self._snapshot() if self._exports_any else []
 
     def publish(self) -> None:
         messages = self._changes() if self._exports_any else [None] * len(self._shard.routes)
-        for route, message in zip(
-            self._shard.routes, _deliver(self._exchange, self._shard, messages), strict=True
-        ):
+        for route, message in zip(self._shard.routes, self._deliver(messages), strict=True):
             if message is not None:
                 positions, *columns = message
                 slots = route.imports[positions]
@@ -54,18 +52,28 @@ class Boundary:
 def fill_ghosts(exchange: Exchange, shard: Shard, per_slot: DeviceArray) -> None:
     """Give every ghost its owner's value."""
     owned = shard.owned(per_slot)
-    received = _deliver(exchange, shard, [[owned[route.exports]] for route in shard.routes])
+    received = _delivery(exchange, shard)([[owned[route.exports]] for route in shard.routes])
     for route, (values,) in zip(shard.routes, received, strict=True):
         per_slot[route.imports] = values
 
 
-def _deliver(exchange: Exchange, shard: Shard, messages: list[Any]) -> list[Any]:
-    """Exchange lists of arrays. What a worker sends to itself never leaves its device."""
+def _delivery(exchange: Exchange, shard: Shard) -> Callable[[list[Any]], list[Any]]:
+    """How to exchange lists of arrays. What a worker sends to itself never leaves its device."""
+    device = shard.device
 
-    def moved(messages: list[Any], move: Any) -> list[Any]:
+    def remote(change: Callable[[Any], Any], messages: list[Any]) -> list[Any]:
         return [
-            arrays if arrays is None or worker == exchange.worker else list(map(move, arrays))
+            arrays if arrays is None or worker == exchange.worker else change(arrays)
             for worker, arrays in enumerate(messages)
         ]
 
-    return moved(exchange.all_to_all(moved(messages, shard.device.get)), shard.device.put)
+    def directly(messages: list[Any]) -> list[Any]:
+        return exchange.all_to_all(remote(OnDevice, messages))
+
+    def through_host(messages: list[Any]) -> list[Any]:
+        received = exchange.all_to_all(remote(lambda arrays: [*map(device.get, arrays)], messages))
+        return remote(lambda arrays: [*map(device.put, arrays)], received)
+
+    if exchange.carries_device_arrays and exchange.consult(device.name == "gpu", all):
+        return directly
+    return through_host

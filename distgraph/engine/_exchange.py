@@ -11,7 +11,13 @@ R = TypeVar("R")
 COORDINATOR = 0
 
 
+class OnDevice(list[Any]):
+    """A message of GPU arrays, for an exchange that carries them."""
+
+
 class Exchange(ABC):
+    carries_device_arrays = False
+
     def __init__(self, worker: int, n_workers: int) -> None:
         self.worker = worker
         self.n_workers = n_workers

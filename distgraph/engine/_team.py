@@ -13,6 +13,17 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+class WorkerLost(DistgraphError):
+    """A worker died or froze, and what it held is gone."""
+
+    def __init__(self, address: str, how: str = "was lost") -> None:
+        super().__init__(address, how)
+        self.address = address
+
+    def __str__(self) -> str:
+        return f"the worker at {self.address} {self.args[1]}"
+
+
 class Held(Generic[T]):
     """A place on every worker. A job that is passed one finds that worker's own value in it."""
 
@@ -49,6 +60,10 @@ class Team(ABC):
     """How many threads each worker may use."""
     memory_limits: Sequence[int | None]
     """The bytes at which Dask would stop each worker, if any."""
+
+    def without(self, address: str) -> "Team":
+        """The workers that there are now, less one that was lost."""
+        raise DistgraphError(f"no worker can take the place of {address}")
 
     @abstractmethod
     def hold(self) -> Held[Any]:

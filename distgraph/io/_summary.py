@@ -44,6 +44,8 @@ class Summary:
     naming: Naming
     notes: Notes
     device: str
+    fingerprint: int
+    """The same for any partition: it shows whether a source has changed since it was read."""
     max_degree: int
     weighted: bool
     n_edges: int
@@ -75,8 +77,15 @@ def place_shard(
         ids.naming,
         notes,
         exchange.consult(device.name, lambda names: "+".join(sorted(set(names)))),
+        exchange.total(_fingerprint(shard)) % 2**64,
         exchange.consult(int(shard.degrees.max(initial=0)), max),
         n_weights > 0,
         n_arcs // 2,
         *sizes,
     )
+
+
+def _fingerprint(shard: Shard) -> int:
+    keys = shard.owned(shard.keys) ^ np.uint64(0x9E3779B97F4A7C15)
+    sums = [int(block.weights.view(np.uint64).sum()) for block in shard.blocks]
+    return sum(sums) + int((keys * keys * (shard.owned(shard.degrees) + np.uint64(1))).sum())

@@ -1,0 +1,12 @@
+#!/bin/bash
+#SBATCH --job-name=distgraph
+#SBATCH --output=distgraph-%j.out
+#SBATCH --nodes=2
+#SBATCH --ntasks=8
+#SBATCH --ntasks-per-node=4
+#SBATCH --gpus-per-task=1
+#SBATCH --time=00:30:00
+
+set -eu
+export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-1}"
+exec srun -- python -m distgraph mis edges.parquet -o out/

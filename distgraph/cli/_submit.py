@@ -1,0 +1,88 @@
+"""``submit``: run a command as one batch job, whose tasks form one cluster."""
+
+import argparse
+import subprocess
+import sys
+from functools import partial
+from typing import Any
+
+from distgraph._arguments import whole_number
+from distgraph._errors import DistgraphError, InputError
+from distgraph.cli import _options
+from distgraph.cluster._batch import SYSTEMS, Job, batch_script, installed_system, minutes_in
+from distgraph.graph._block import MAX_BLOCKS
+
+SUBMIT_SECONDS = 120
+
+
+def register(commands: Any) -> None:
+    example = "submit --nodes 4 --gpus-per-node 4 --time 30 -- mis edges.parquet -o out/"
+    parser = _options.add_command(commands, "submit", "run a command as a batch job", example)
+    parser.set_defaults(run=partial(run, commands.choices))
+    add = parser.add_argument
+    add("--system", choices=SYSTEMS, help="(default: the one that is installed)")
+    add("--nodes", type=int, required=True, metavar="N")
+    add("--time", metavar="T", help="such as 30 (minutes), 2h or 01:30:00")
+    add("--account", metavar="A")
+    add("--queue", metavar="Q", help="or partition")
+    add(
+        "--directive",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="one more, as in --directive=--mem=64G",
+    )
+    add("--dry-run", action="store_true", help="print the batch script, and submit nothing")
+    add("--wait", action="store_true", help="until the job ends, and exit with its status")
+    add("words", nargs="+", metavar="COMMAND", help="after --: a distgraph command, or any other")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--gpus-per-node", type=int, metavar="G", help="with one worker for each")
+    add("--workers-per-node", type=int, metavar="W", help="without GPUs (default: 1)")
+
+
+def run(parsers: dict[str, argparse.ArgumentParser], args: argparse.Namespace) -> None:
+    per_node = next(
+        count for count in (args.gpus_per_node, args.workers_per_node, 1) if count is not None
+    )
+    job = Job(
+        _checked_command(parsers, args.words),
+        whole_number("--nodes", args.nodes, 1, MAX_BLOCKS),
+        whole_number("the count for each node", per_node, 1, MAX_BLOCKS // args.nodes),
+        args.gpus_per_node is not None,
+        None if args.time is None else minutes_in(args.time),
+        args.account,
+        args.queue,
+        args.directive,
+    )
+    name = args.system or installed_system()
+    script, system = batch_script(name, job), SYSTEMS[name]
+    if args.dry_run:
+        print(script, end="")
+        return
+    command = [system.submit, *(system.wait_flags if args.wait else ())]
+    try:
+        # With --wait, the deadline is the job's own time limit.
+        done = subprocess.run(
+            command, input=script.encode(), timeout=None if args.wait else SUBMIT_SECONDS
+        )
+    except FileNotFoundError:
+        raise InputError(f"{system.submit} is not on the PATH; submit from a login node") from None
+    except subprocess.TimeoutExpired:
+        raise DistgraphError(
+            f"{system.submit} did not answer in {SUBMIT_SECONDS} s; see whether the job is queued"
+        ) from None
+    if done.returncode:
+        print(
+            f"distgraph: {system.submit} or the job ended with status {done.returncode}",
+            file=sys.stderr,
+        )
+        raise SystemExit(done.returncode)
+
+
+def _checked_command(parsers: dict[str, argparse.ArgumentParser], words: list[str]) -> list[str]:
+    """A mistake in a distgraph command should not have to wait in the queue to be found."""
+    own = words[1:] if words[0] == "distgraph" else words
+    if not own or own[0] not in parsers:
+        return words
+    _options.check_cluster_flags(parsers[own[0]].parse_args(own[1:]), among_tasks=True)
+    return [sys.executable, "-m", "distgraph", *own]

@@ -1,0 +1,1 @@
+"""Tests that need Slurm, MPICH or root. Run them through scripts/with_slurm."""

@@ -1,0 +1,175 @@
+"""A lost worker costs a retry on the others, with the same result; anything worse ends promptly."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import distgraph as dg
+from distgraph.engine._recovery import surviving
+from distgraph.engine._team import LocalTeam, WorkerLost
+from tests.cases import make_case
+from tests.contents import written
+from tests.rigging import settings_of
+
+distributed = pytest.importorskip("distributed")
+MATRIX, _, _ = make_case("random", "tied", 300, seed=1)
+
+
+@pytest.fixture(scope="module")
+def expendable():
+    """A cluster whose nannies replace the workers that tests kill, and the right answer."""
+    expected = dg.match(MATRIX).to_frame()
+    with dg.start_cluster(workers=3, device="cpu", protocol="tcp") as client:
+        yield client, expected
+
+
+def doom(client, worker, function, how):
+    """Have one worker signal itself when it next calls a function. Returns its process id."""
+    client.wait_for_workers(3, timeout=120)
+    address = sorted(client.nthreads())[worker]
+
+    def arm():
+        from unittest.mock import patch
+
+        patch(f"distgraph.{function}", lambda *_: os.kill(os.getpid(), how)).start()
+        return os.getpid()
+
+    return client.run(arm, workers=[address])[address]
+
+
+@pytest.mark.parametrize(
+    ("worker", "function", "how"),
+    [
+        (1, "io._loading.merge_rows", signal.SIGKILL),
+        (0, "engine._rounds.Window", signal.SIGKILL),
+        (2, "api._answers._ids_of", signal.SIGKILL),
+        (0, "io._writers._write_parquet", signal.SIGKILL),
+        (1, "engine._rounds.Window", signal.SIGSTOP),
+    ],
+    ids=["loading", "rounds", "gathering", "writing", "frozen"],
+)
+def test_a_worker_lost_at_any_stage(expendable, tmp_path, worker, function, how):
+    import pandas as pd
+
+    client, expected = expendable
+    pid = doom(client, worker, function, how)
+    patience = {"cluster._team.SILENCE_SECONDS": 10} if how == signal.SIGSTOP else {}
+    try:
+        with settings_of(patience), pytest.warns(dg.DistgraphWarning, match="starting again"):
+            matching = dg.match(MATRIX)  # The graph is closed by now, and has to be read again.
+            frame = matching.to_frame()
+            matching.write(f"{tmp_path}/out/")
+    finally:
+        if how == signal.SIGSTOP:
+            os.kill(pid, signal.SIGKILL)
+            time.sleep(1)
+    assert frame.equals(expected)
+    assert pd.read_parquet(tmp_path / "out").equals(expected)
+    assert os.listdir(tmp_path) == ["out"]
+
+
+def test_a_source_that_changed_meanwhile_is_an_error(expendable, tmp_path):
+    doom(expendable[0], 1, "engine._rounds.Window", signal.SIGKILL)
+    graph = dg.load(written(tmp_path, "1,2,5\n2,3,1\n"))
+    written(tmp_path, "1,2,5\n2,3,7\n")
+    with pytest.raises(dg.DistgraphError, match="source has changed"):
+        dg.match(graph)
+
+
+def test_retries_are_bounded():
+    class Hydra(LocalTeam):
+        def without(self, address):
+            return Hydra()
+
+    attempts = []
+
+    def work(team):
+        attempts.append(team)
+        raise WorkerLost("tcp://somewhere")
+
+    with pytest.raises(dg.DistgraphError, match="after 3 others"):
+        surviving(Hydra(), work)
+    assert len(set(attempts)) == 4
+
+
+SLOW_WRITE = """
+import sys, time
+from distgraph.cli._main import main
+from distgraph.io import _writers
+
+stream = _writers.ChunkedTable.stream
+
+def slowly(table, *args):
+    print("writing", flush=True)
+    table.team.ask(0, time.sleep, 600)
+    return stream(table, *args)
+
+_writers.ChunkedTable.stream = slowly
+sys.exit(main())
+"""
+
+
+def writing_command(folder, *flags):
+    written(folder, "1,2\n")
+    command = [
+        sys.executable,
+        "-c",
+        SLOW_WRITE,
+        "mis",
+        "edges.csv",
+        "-o",
+        "out.csv",
+        "--device",
+        "cpu",
+    ]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = psutil.Popen(
+        [*command, *flags], cwd=folder, text=True, start_new_session=True, **pipes
+    )
+    assert process.stdout.readline() == "writing\n"
+    return process
+
+
+@pytest.mark.parametrize(
+    ("how", "message"), [(signal.SIGINT, "interrupted"), (signal.SIGTERM, "terminated")]
+)
+def test_a_signal_to_the_whole_job_leaves_nothing(tmp_path, how, message):
+    process = writing_command(tmp_path, "--workers", "2")
+    family = process.children(recursive=True)
+    try:
+        os.killpg(process.pid, how)
+        assert process.communicate(timeout=60)[1] == f"distgraph: {message}\n"
+        assert process.returncode == 128 + how
+        assert os.listdir(tmp_path) == ["edges.csv"]
+        left = psutil.wait_procs(family, timeout=10)[1]
+        assert [one for one in left if one.status() != psutil.STATUS_ZOMBIE] == []
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_a_dead_scheduler(tmp_path):
+    hosting = (
+        "import distributed, time;"
+        "cluster = distributed.LocalCluster(n_workers=1, host='127.0.0.1', protocol='tcp',"
+        "dashboard_address='127.0.0.1:0', worker_dashboard_address='127.0.0.1:0');"
+        "print(cluster.scheduler_address, flush=True); time.sleep(300)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", hosting], stdout=subprocess.PIPE, text=True
+    ) as host:
+        try:
+            process = writing_command(tmp_path, "--scheduler", host.stdout.readline().strip())
+        finally:
+            host.kill()
+    error = process.communicate(timeout=90)[1]
+    assert (process.returncode, "scheduler" in error, "Traceback" in error) == (1, True, False), (
+        error
+    )
+    assert os.listdir(tmp_path) == ["edges.csv"]
