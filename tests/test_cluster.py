@@ -237,11 +237,33 @@ def test_many_runs_leave_the_workers_memory_flat(cluster):
         cluster.run(lambda: __import__("tracemalloc").stop())
 
 
-def test_two_clients_share_a_cluster(cluster):
+def test_two_clients_share_a_cluster_and_one_leaves_without_closing(cluster):
+    def owners(dask_worker):
+        return {owner for owner, _ in dask_worker.plugins["distgraph"]._held}
+
     options = {"security": cluster.security, "set_as_default": False}
     other = distributed.Client(cluster.scheduler.address, **options)
     graphs = [dg.load(([0], [n]), client=client) for n, client in ((1, cluster), (2, other))]
     assert [dg.match(graph).to_frame()["target"].tolist() for graph in graphs] == [[1], [2]]
-    graphs[1].close()
+    assert set().union(*cluster.run(owners).values()) == {cluster.id, other.id}
     other.close()
+    eventually(lambda: set().union(*cluster.run(owners).values()) == {cluster.id})
     assert dg.mis(graphs[0]).size == 1
+
+
+def test_a_worker_without_distgraph_is_named():
+    program = "import sys; sys.modules['distgraph'] = None; import dask.cli; dask.cli.run_cli()"
+    flags = ["--no-nanny", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+    with (
+        distributed.LocalCluster(n_workers=0, **IN_THREADS) as cluster,
+        distributed.Client(cluster),
+    ):
+        worker = subprocess.Popen(
+            [sys.executable, "-c", program, "worker", cluster.scheduler_address, *flags]
+        )
+        try:
+            with pytest.raises(dg.DistgraphError, match=r"at tcp://\S+ has no usable distgraph"):
+                dg.load(([0], [1]))
+        finally:
+            worker.kill()
+            worker.wait(30)

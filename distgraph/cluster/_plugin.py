@@ -13,6 +13,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -21,6 +22,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 from distributed import WorkerPlugin
 from distributed.protocol import to_serialize
+from tornado.ioloop import PeriodicCallback
 
 from distgraph._errors import DistgraphError
 from distgraph.engine._exchange import Exchange, OnDevice
@@ -29,13 +31,15 @@ from distgraph.engine._team import Held, WorkerLost
 NAME = "distgraph"
 LEASE_SECONDS = 120.0
 _POLL_SECONDS = 0.2
+_SWEEP_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class HeldKey:
     """Stands for a ``Held`` in a job's arguments."""
 
-    key: str
+    key: tuple[str, str]
+    """The id of the client that it belongs to, and a name of its own."""
 
 
 @dataclass(frozen=True)
@@ -141,11 +145,14 @@ class _DaskExchange(Exchange):
 class Plugin(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         self._worker = worker
-        self._held: defaultdict[str, Held[Any]] = defaultdict(Held)
+        self._held: defaultdict[tuple[str, str], Held[Any]] = defaultdict(Held)
         self._jobs: defaultdict[str, _Job] = defaultdict(_Job)
         worker.handlers["distgraph_deliver"] = self._deliver
+        self._sweeper = PeriodicCallback(self._release_orphans, _SWEEP_SECONDS * 1000)
+        self._sweeper.start()
 
     def teardown(self, worker: Any) -> None:
+        self._sweeper.stop()
         for job in self._jobs.values():
             job.end(WorkerLost(worker.address, "was closed"))
         self._held.clear()
@@ -190,8 +197,22 @@ class Plugin(WorkerPlugin):
     def abort(self, job_id: str) -> None:
         self._jobs[job_id].end("the job was aborted")
 
-    def release(self, key: str) -> None:
+    def release(self, key: tuple[str, str]) -> None:
         self._held.pop(key, None)
+
+    async def _release_orphans(self) -> None:
+        """A client that exits or is killed releases nothing, and a shared cluster outlives it."""
+
+        def clients(dask_scheduler: Any) -> list[str]:  # Nested, to travel without distgraph.
+            return list(dask_scheduler.clients)
+
+        if keys := list(self._held):
+            with suppress(OSError, TimeoutError):
+                question = self._worker.scheduler.run_function(function=cloudpickle.dumps(clients))
+                reply = await asyncio.wait_for(question, LEASE_SECONDS)
+                for key in keys if reply["status"] == "OK" else ():
+                    if key[0] not in reply["result"]:
+                        self.release(key)
 
     def _deliver(self, job_id: str, sender: int, content: _Envelope | list[Any]) -> None:
         job = self._jobs[job_id]

@@ -26,6 +26,12 @@ from distgraph.devices._threads import available_cores
 MAX_LOCAL_WORKERS = 256
 CONNECT_SECONDS = 10
 
+_DASK_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    # Dask would close the nanny of a worker that takes 15 s to come back.
+    "distributed.deploy.lost-worker-timeout": "1h",
+}
+
 
 @contextmanager
 def start_cluster(
@@ -66,7 +72,7 @@ def start_cluster(
     network = Network(protocol, interface)
     import dask
 
-    with dask.config.set({"distributed.worker.profile.enabled": False}):
+    with dask.config.set(_DASK_SETTINGS):
         if standalone or (task := this_task()) is None:
             with _local_cluster(workers, device, network) as client:
                 yield client

@@ -30,7 +30,7 @@ _ABORT_SECONDS = 2.0
 class _RemoteHeld(Held[Any]):
     def __init__(self, team: "DaskTeam") -> None:
         super().__init__()
-        self.key = uuid.uuid4().hex
+        self.key = (team._client.id, uuid.uuid4().hex)
         self._finalizer = weakref.finalize(self, team._release, self.key)
         self._finalizer.atexit = False
 
@@ -208,7 +208,7 @@ class DaskTeam(Team):
             raise WorkerLost(address) from error
         return replies[address]
 
-    def _release(self, key: str) -> None:
+    def _release(self, key: tuple[str, str]) -> None:
         """Called by the garbage collector on any thread, so it must not wait."""
 
         async def release() -> None:
