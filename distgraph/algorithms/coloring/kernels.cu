@@ -6,7 +6,7 @@
 // stale read only prolongs a wait.
 
 constexpr uint32 LANE_DEGREE = 32;     // Up to here a lane takes a vertex; above, a warp.
-constexpr uint32 UNROLL = 4;           // Loads that a lane has in flight.
+constexpr uint32 UNROLL = 8;           // Loads that a lane has in flight.
 constexpr uint32 PALETTE_WORDS = 128;  // More colours than this many words hold cost another scan.
 constexpr uint32 PALETTE_COLORS = 32 * PALETTE_WORDS;
 constexpr uint32 WAIT_LIST = 512;

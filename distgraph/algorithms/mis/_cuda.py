@@ -8,7 +8,7 @@ from distgraph.algorithms._vertex_block import VERTEX_HEADERS, CudaVertexBlock
 
 _HERE = Path(__file__).parent
 
-SWEEPS_PER_LAUNCH = 4
+SWEEPS_PER_LAUNCH = 16
 LAUNCHES_PER_ROUND = 16
 """What is open after these lies on a long chain, which the window settles faster."""
 
