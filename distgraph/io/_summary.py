@@ -8,7 +8,7 @@ import numpy as np
 from distgraph.devices._cuda import CudaDevice
 from distgraph.devices._select import select_device
 from distgraph.devices._threads import Threads
-from distgraph.engine._exchange import Exchange
+from distgraph.engine._exchange import Exchange, LocalExchange
 from distgraph.engine._team import Held
 from distgraph.graph._ids import Ids, Naming
 from distgraph.graph._shard import Shard
@@ -44,7 +44,7 @@ class Summary:
     naming: Naming
     notes: Notes
     device: str
-    fingerprint: int
+    fingerprint: int | None
     """The same for any partition: it shows whether a source has changed since it was read."""
     max_degree: int
     weighted: bool
@@ -73,11 +73,13 @@ def place_shard(
     ]
     n_weights, n_arcs, *sizes = exchange.total(np.array(counts)).tolist()
     held.set(shard.moved_to(device))
+    # A lone process never loads a graph again, so it is spared this pass over the weights.
+    alone = isinstance(exchange, LocalExchange)
     return Summary(
         ids.naming,
         notes,
         exchange.consult(device.name, lambda names: "+".join(sorted(set(names)))),
-        exchange.total(_fingerprint(shard)) % 2**64,
+        None if alone else exchange.total(_fingerprint(shard)) % 2**64,
         exchange.consult(int(shard.degrees.max(initial=0)), max),
         n_weights > 0,
         n_arcs // 2,
