@@ -253,7 +253,6 @@ inline void __nanosleep(unsigned) { emulator::yield(); }
 template <typename T> T min(T one, T other) { return other < one ? other : one; }
 template <typename T> T max(T one, T other) { return other > one ? other : one; }
 template <typename T> T __ldg(const T* address) { return *address; }
-template <typename T> T __ldcs(const T* address) { return *address; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline int __ffsll(unsigned long long bits) { return __builtin_ffsll(bits); }

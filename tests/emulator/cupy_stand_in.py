@@ -23,9 +23,6 @@ class _Device(nullcontext):
         super().__init__()
         self.attributes = {"MultiProcessorCount": 1, "MaxThreadsPerMultiProcessor": 512}
 
-    def synchronize(self):
-        pass
-
 
 class CupyStandIn:
     """``schedule`` seeds the order in which threads run; ``edit`` changes a program's source."""
