@@ -1,13 +1,17 @@
 """The graphs that every path is tested on, and the comparison with the oracles."""
 
 import math
+from contextlib import contextmanager
 from itertools import combinations, pairwise
 
 import numpy as np
 import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import distgraph as dg
 from tests import oracles
+from tests.rigging import WINDOWS, small_limits, window_of, workers_of
 
 ORDERS = ("degree", "natural", "random")
 
@@ -66,6 +70,57 @@ def make_case(shape, weights, n, seed):
     matrix = scipy.sparse.coo_array((values, (ends[:, 0], ends[:, 1])), shape=(n, n))
     graph = oracles.plain(n, zip(*ends.T.tolist(), values.tolist(), strict=True))
     return matrix, {"weight": False} if weights == "none" else {}, graph
+
+
+def conditions(max_vertices):
+    return st.fixed_dictionaries(
+        {
+            "shape": st.sampled_from(list(SHAPES)),
+            "weights": st.sampled_from(list(WEIGHTS)),
+            "n": st.integers(1, max_vertices) | st.just(max_vertices),
+            "graph_seed": st.integers(0, 10**6),
+            "blocks": st.integers(1, 4) | st.integers(1, 64),
+            "workers": st.sampled_from([1, 1, 2, 3, 5]),
+            "threads": st.integers(1, 3),
+            "order": st.sampled_from(ORDERS),
+            "seed": st.sampled_from([0, 1, 2**64 - 1]),
+            "small": st.booleans(),
+        }
+    )
+
+
+@contextmanager
+def loaded(device, window, shape, weights, n, graph_seed, blocks, workers, threads, small, **_):
+    """The product's graph and the oracles', under the conditions."""
+    matrix, keywords, plain = make_case(shape, weights, n, graph_seed)
+    with window_of(WINDOWS[window]), workers_of(workers), small_limits(small):
+        graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)
+        assert graph.n_blocks == blocks
+        yield graph, plain
+
+
+def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60)):
+    """Make ``check(graph, plain, case, *drawn)`` a property test on the CPU, emulator and GPU."""
+
+    def decorate(check):
+        def test(device):
+            on_cpu = device == "cpu"
+
+            @settings(max_examples=examples[not on_cpu])
+            @given(
+                conditions(vertices[not on_cpu]),
+                st.sampled_from(list(WINDOWS)),
+                st.tuples(*strategies),
+            )
+            def holds(case, window, drawn):
+                with loaded(device, window, **case) as (graph, plain):
+                    check(graph, plain, case, *drawn)
+
+            holds()
+
+        return test
+
+    return decorate
 
 
 def assert_greedy(graph, plain, orders=ORDERS, seed=0):

@@ -71,8 +71,43 @@ def in_order(graph, neighbors, order, seed, degree_sign):
 def color(graph, order="degree", seed=0):
     neighbors, colors = graph.neighbors(), [None] * graph.n
     for v in in_order(graph, neighbors, order, seed, -1):
-        taken = {colors[u] for u in neighbors[v]}
-        colors[v] = next(c for c in range(len(taken) + 1) if c not in taken)
+        colors[v] = lowest_free(colors[u] for u in neighbors[v])
+    return colors
+
+
+def lowest_free(colors):
+    taken = set(colors)
+    return next(c for c in range(len(taken) + 1) if c not in taken)
+
+
+def speculate(graph, heuristic, tile_size, order="degree", seed=0):
+    neighbors, colors = graph.neighbors(), [None] * graph.n
+    ordered = list(in_order(graph, neighbors, order, seed, -1))
+    place = {v: at for at, v in enumerate(ordered)}
+
+    def score(v, seen):
+        outside = sum(u // tile_size != v // tile_size for u in neighbors[v])
+        saturation = len({seen[u] for u in neighbors[v]} - {None})
+        count = {"sdo": saturation, "max_out": outside, "min_out": -outside}.get(heuristic)
+        return (-v,) if count is None else (count, len(neighbors[v]), -v)
+
+    while True:
+        fresh, were_open = [], colors.count(None)
+        for start in range(0, graph.n, tile_size):
+            tile, seen = range(start, min(start + tile_size, graph.n)), list(colors)
+            while left := [v for v in tile if seen[v] is None]:
+                v = max(left, key=lambda v, seen=seen: score(v, seen))
+                seen[v] = lowest_free(seen[u] for u in neighbors[v])
+            fresh += seen[tile.start : tile.stop]
+        colors = [
+            None if any(fresh[u] == c and place[u] < place[v] for u in neighbors[v]) else c
+            for v, c in enumerate(fresh)
+        ]
+        if not graph.n / 256 < colors.count(None) <= 7 / 8 * were_open:
+            break
+    for v in ordered:
+        if colors[v] is None:
+            colors[v] = lowest_free(colors[u] for u in neighbors[v])
     return colors
 
 

@@ -38,13 +38,19 @@ def settings_of(values):
 
 
 def small_limits(enabled=True):
-    """Make small graphs reach what only large ones do: hubs, threads, and giving up for a round."""
+    """Make small graphs reach what only large ones do: hubs, threads, many tiles, and giving up."""
     limits = {
         "algorithms.coloring._cuda.PATIENCE": 2,
         "algorithms.mis._cuda.SWEEPS_PER_LAUNCH": 1,
         "algorithms.mis._cuda.LAUNCHES_PER_ROUND": 1,
         "algorithms.matching._cuda.GENERATIONS_PER_ROUND": 2,
-        "algorithms.matching._cuda.HUB_DEGREE": 24,
+        "algorithms.matching._variants.HUB_DEGREE": 24,
+        "algorithms.matching._variants.TRIES_PER_LAUNCH": 2,
+        "algorithms.matching._variants.VERTICES_PER_WARP": 3,
+        "algorithms._buckets.WORK_PER_BUCKET": 16,
+        "algorithms._rows.WORK_PER_THREAD": 16,
+        "algorithms._vertex_cpu.BUCKETS_PER_THREAD": 1,
+        "graph._tiles.TILE": 2,
         "algorithms.matching._cpu.SCANS_PER_ROUND": 1,
         "algorithms.matching._cpu.BATCH": 16,
         "algorithms.matching._cpu.THREAD_GRAIN": 4,

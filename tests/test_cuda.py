@@ -8,11 +8,13 @@ import pytest
 
 import distgraph as dg
 from distgraph.algorithms import _order
+from distgraph.algorithms.coloring import _speculative
 from distgraph.algorithms.coloring._cuda import CudaColoring
 from distgraph.algorithms.matching import _cuda as matching_cuda
 from distgraph.algorithms.mis._cuda import CudaIndependentSet
 from distgraph.devices._cuda import COMPILE_OPTIONS, CudaDevice, program_source
 from distgraph.io._generators import Rmat
+from tests import oracles
 from tests.cases import assert_greedy, make_case
 from tests.emulator.host_build import KernelFailure, kernel_names
 from tests.rigging import emulated_gpu, small_limits, window_of, workers_of
@@ -21,7 +23,8 @@ PROGRAMS = {
     "order": _order._PROGRAM,
     "coloring": CudaColoring.program,
     "mis": CudaIndependentSet.program,
-    "matching": matching_cuda._PROGRAM,
+    "matching": matching_cuda.PROGRAM,
+    "speculative": _speculative.PROGRAM,
 }
 
 
@@ -51,6 +54,10 @@ RACES = {
         "racy_or(palette + bit / 32, 1u << bit % 32)",
     ),
     "hub barrier": ("__syncthreads();\n        if (threadIdx.x == 0)", "if (threadIdx.x == 0)"),
+    "bid without swap": (
+        "atomicCAS(bid, expected, uint64(best.arc) << 32 | slot)",
+        "(poke(bid, uint64(best.arc) << 32 | slot), expected)",
+    ),
     "set before looking": (
         "State verdict = INSIDE;",
         "State verdict = INSIDE;"
@@ -67,7 +74,9 @@ def run_cases(schedule, edit):
     with emulated_gpu(schedule, edit), window_of(0), small_limits():
         for shape in ("hubs", "dense", "random"):
             matrix, _, plain = make_case(shape, "distinct", 100, seed=schedule)
-            assert_greedy(dg.load(matrix, device="gpu"), plain, ["degree"])
+            graph = dg.load(matrix, device="gpu")
+            assert_greedy(graph, plain, ["degree"])
+            assert dg.match(graph, variant="thread").mate.tolist() == oracles.match(plain)
 
 
 @pytest.mark.emulated

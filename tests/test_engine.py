@@ -75,7 +75,7 @@ def test_a_block_past_its_limit_is_split_or_refused():
     matrix, _, plain = make_case("grid", "distinct", 400, seed=0)
     with settings_of({"graph._partition.MAX_BLOCK_WORK": 500}):
         graph = dg.load(matrix)
-        assert graph.n_blocks == 4
+        assert graph.n_blocks == 5  # The work is 1,958, and a tile of up to 80 is never cut.
         assert_greedy(graph, plain)
         with pytest.raises(dg.InputError, match="raise --blocks"):
             dg.load(matrix, blocks=2)

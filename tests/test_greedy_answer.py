@@ -10,43 +10,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import distgraph as dg
+from distgraph.algorithms._order import vertex_order
+from distgraph.algorithms._vertex_block import vertex_solver
+from distgraph.algorithms.coloring._greedy import BLOCK_TYPES
 from tests import oracles
-from tests.cases import ORDERS, SHAPES, WEIGHTS, assert_greedy, make_case
+from tests.cases import assert_greedy, conditions, loaded, make_case
 from tests.rigging import WINDOWS, emulated_gpu, small_limits, window_of, workers_of
 
 
-def conditions(max_vertices):
-    return st.fixed_dictionaries(
-        {
-            "shape": st.sampled_from(list(SHAPES)),
-            "weights": st.sampled_from(list(WEIGHTS)),
-            "n": st.integers(1, max_vertices) | st.just(max_vertices),
-            "graph_seed": st.integers(0, 10**6),
-            "blocks": st.integers(1, 4) | st.integers(1, 64),
-            "workers": st.sampled_from([1, 1, 2, 3, 5]),
-            "threads": st.integers(1, 3),
-            "order": st.sampled_from(ORDERS),
-            "seed": st.sampled_from([0, 1, 2**64 - 1]),
-            "small": st.booleans(),
-        }
-    )
-
-
-def check(
-    device, window, shape, weights, n, graph_seed, blocks, workers, threads, order, seed, small
-):
-    matrix, keywords, plain = make_case(shape, weights, n, graph_seed)
-    with window_of(WINDOWS[window]), workers_of(workers), small_limits(small):
-        graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)
-        assert graph.n_blocks == blocks
-        assert_greedy(graph, plain, [order], seed)
+def check(device, window, case):
+    with loaded(device, window, **case) as (graph, plain):
+        assert_greedy(graph, plain, [case["order"]], case["seed"])
 
 
 @pytest.mark.parametrize("window", WINDOWS)
 @settings(max_examples=120)
 @given(conditions(150))
 def test_on_the_cpu(window, case):
-    check("cpu", window, **case)
+    check("cpu", window, case)
 
 
 @pytest.mark.emulated
@@ -55,7 +36,7 @@ def test_on_the_cpu(window, case):
 @given(conditions(70), st.integers(0, 1000))
 def test_in_the_emulator(window, case, schedule):
     with emulated_gpu(schedule):
-        check("gpu", window, **case)
+        check("gpu", window, case)
 
 
 @pytest.mark.gpu
@@ -63,7 +44,7 @@ def test_in_the_emulator(window, case, schedule):
 @settings(max_examples=30)
 @given(conditions(100))
 def test_on_a_gpu(window, case):
-    check("gpu", window, **case)
+    check("gpu", window, case)
 
 
 @pytest.mark.parametrize("window", WINDOWS)
@@ -102,16 +83,17 @@ def test_more_colours_than_a_word_has_bits(device, blocks):
 
 def test_a_hub_among_more_colours_than_its_palette(device):
     """No clique this large fits a test, so the leaves are given their colours."""
-    from distgraph.algorithms.coloring._solver import coloring_solver
-
     leaves = np.arange(9000)
-    graph = dg.load((leaves, np.full_like(leaves, 9000)), device=device)
+    graph = dg.load((leaves, np.full_like(leaves, 9000)), blocks=2, device=device)
     shard = graph._shard.get()
-    solver = coloring_solver(shard, "natural", 0)
+    order, block_type = vertex_order(shard, "natural", 0), BLOCK_TYPES[shard.device.name]
+    colors = block_type.open_states(shard, order)
+    solver = vertex_solver(shard, block_type, order, colors)
     given_colors = np.where(leaves < 8500, leaves, leaves + 1)
-    solver.blocks[0].accept(shard.device.put(leaves), shard.device.put(given_colors))
-    solver.blocks[0].sweep()
-    assert shard.device.get(solver.results()[0])[9000] == 8500
+    # The hub's block sees every vertex.
+    solver.blocks[1].accept(shard.device.put(leaves), shard.device.put(given_colors))
+    solver.blocks[1].sweep()
+    assert shard.device.get(colors)[-1] == 8500
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -130,6 +112,17 @@ def test_ties_are_broken_by_the_ids(device, workers, ids):
         graph = dg.load((sources, targets, matrix.data), blocks=4, device=device)
     assert graph.ids.tolist() == names
     assert_greedy(graph, plain, seed=5)
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+@pytest.mark.parametrize("shape", ["hubs", "random", "grid"])
+def test_threads_that_really_overlap(shape, blocks):
+    matrix, _, plain = make_case(shape, "tied", 30_000, seed=4)
+    with small_limits():
+        graph = dg.load(matrix, blocks=blocks, threads=4, device="cpu")
+        expected = oracles.color(plain), oracles.mis(plain)
+        for _ in range(20):
+            assert (dg.color(graph).colors.tolist(), dg.mis(graph).mask.tolist()) == expected
 
 
 def test_a_graph_with_no_vertices(device):

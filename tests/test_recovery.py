@@ -47,10 +47,10 @@ def doom(client, worker, function, how):
     ("worker", "function", "how"),
     [
         (1, "io._loading.merge_rows", signal.SIGKILL),
-        (0, "engine._rounds.Window", signal.SIGKILL),
+        (0, "engine._run.Window", signal.SIGKILL),
         (2, "api._answers._ids_of", signal.SIGKILL),
         (0, "io._writers._write_parquet", signal.SIGKILL),
-        (1, "engine._rounds.Window", signal.SIGSTOP),
+        (1, "engine._run.Window", signal.SIGSTOP),
     ],
     ids=["loading", "rounds", "gathering", "writing", "frozen"],
 )
@@ -75,7 +75,7 @@ def test_a_worker_lost_at_any_stage(expendable, tmp_path, worker, function, how)
 
 
 def test_a_source_that_changed_meanwhile_is_an_error(expendable, tmp_path):
-    doom(expendable[0], 1, "engine._rounds.Window", signal.SIGKILL)
+    doom(expendable[0], 1, "engine._run.Window", signal.SIGKILL)
     graph = dg.load(written(tmp_path, "1,2,5\n2,3,1\n"))
     written(tmp_path, "1,2,5\n2,3,7\n")
     with pytest.raises(dg.DistgraphError, match="source has changed"):

@@ -4,11 +4,11 @@ import csv
 import statistics
 from functools import cache
 
-import numpy as np
 import pytest
-import scipy.sparse
 
 import distgraph as dg
+from distgraph.algorithms.coloring._speculative import HEURISTICS
+from scripts.benchmark.graphs import matrix_of, with_hashed_weights
 from tests.conftest import REFERENCE_DATA
 from tests.rigging import workers_of
 
@@ -26,33 +26,26 @@ GRAPHS = table("graphs/reference.tsv")
 FORMATS = table("formats/expected.tsv")
 
 
-def with_reference_weights(graph):
-    (block,) = graph._shard.get().blocks
-    u = np.repeat(np.arange(graph.n_vertices, dtype=np.uint64), np.diff(block.indptr))
-    v = block.neighbors.astype(np.uint64)
-    u, v = u[u < v], v[u < v]
-    k = np.uint64(0x9E3779B97F4A7C15)
-    x = (u << np.uint64(32) | v) * k
-    x = (x ^ x >> np.uint64(32)) * k
-    weights = ((x >> np.uint64(11)) + np.uint64(1)) / 2**53
-    return scipy.sparse.coo_array((weights, (u, v)), shape=(graph.n_vertices,) * 2)
+@cache
+def weighted(name):
+    matrix = with_hashed_weights(matrix_of(REFERENCE_DATA / "graphs" / name))
+    return dg.load(matrix, device="cpu")
 
 
 @cache
 def measured(name):
-    with dg.load(REFERENCE_DATA / "graphs" / name, device="cpu") as read:
+    with dg.load(REFERENCE_DATA / "graphs" / name, blocks=3, device="cpu") as read:
         results = {"colors_degree": dg.color(read), "set_degree": dg.mis(read)}
         for result in results.values():
             dg.verify(read, result)
-        with dg.load(with_reference_weights(read), blocks=3) as weighted:
-            return {
-                "vertices": read.n_vertices,
-                "edges": read.n_edges,
-                "colors_natural": dg.color(weighted, order="natural").n_colors,
-                "weight_greedy": dg.match(weighted).weight,
-                "colors_degree": results["colors_degree"].n_colors,
-                "set_degree": results["set_degree"].size,
-            }
+        return {
+            "vertices": read.n_vertices,
+            "edges": read.n_edges,
+            "colors_natural": dg.color(read, order="natural").n_colors,
+            "weight_greedy": dg.match(weighted(name)).weight,
+            "colors_degree": results["colors_degree"].n_colors,
+            "set_degree": results["set_degree"].size,
+        }
 
 
 def mean_ratio(column):
@@ -73,6 +66,16 @@ def test_exact_values(name):
 def test_default_orders_are_as_good_as_the_reference():
     assert mean_ratio("colors_degree") <= 1.03
     assert mean_ratio("set_degree") >= 0.98
+
+
+@pytest.mark.parametrize("heuristic", HEURISTICS)
+def test_speculative_colours_are_near_dsatur(heuristic):
+    ratios = (
+        dg.color(weighted(name), method="speculative", heuristic=heuristic).n_colors
+        / int(row["colors_dsatur"])
+        for name, row in GRAPHS.items()
+    )
+    assert statistics.geometric_mean(ratios) <= 1.26
 
 
 @pytest.mark.parametrize("workers", [1, 3])

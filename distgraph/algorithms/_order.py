@@ -4,31 +4,83 @@ These are part of the public contract: changing one changes users' results.
 """
 
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._cuda import CudaDevice
-from distgraph.devices._jit import inline, kernel
-from distgraph.graph._arrow import read_only
+from distgraph.devices._device import Device
+from distgraph.devices._jit import inline, kernel, read_only
 from distgraph.graph._hashing import splitmix64
 from distgraph.graph._shard import Shard
 
-VertexOrder = Literal["largest_degree", "smallest_degree", "natural", "random"]
-
+ORDERS = ("degree", "natural", "random")
 ORDER_HEADER = Path(__file__).with_name("order.cuh")
 _PROGRAM = (ORDER_HEADER, Path(__file__).with_name("order.cu"))
 
-_ALL_ONES = np.uint32(0xFFFFFFFF)
-_ZERO = np.uint32(0)
-# The top half of a rank is `(degree & keep) ^ flip`.
-_KEEP_AND_FLIP = {
-    "largest_degree": (_ALL_ONES, _ALL_ONES),
-    "smallest_degree": (_ALL_ONES, _ZERO),
-    "random": (_ZERO, _ZERO),
-}
+_LEVEL, _HASH = 0xFFFFFFFF << 32, 0xFFFFFFFF
+_KEPT_BITS = {"degree": _LEVEL | _HASH, "natural": 0, "random": _HASH, "level": _LEVEL}
+
+
+class Order(NamedTuple):
+    """A strict order of slots: the smaller rank goes first, then the lower slot.
+
+    A rank is a vertex's level above its hash, with some bits kept and some flipped. It is worked
+    out where it is needed, unless ``ranks`` lists it.
+    """
+
+    levels: DeviceArray
+    """uint32 for each slot; usually the degree."""
+    keys: DeviceArray
+    ranks: DeviceArray
+    """uint64 for each slot, or empty."""
+    listed: np.bool_
+    seed: np.uint64
+    keep: np.uint64
+    flip: np.uint64
+
+    @property
+    def is_natural(self) -> bool:
+        return not (self.listed or self.keep)
+
+    def with_ranks(self, ranks: DeviceArray) -> "Order":
+        return self._replace(ranks=read_only(ranks), listed=np.True_)
+
+    def by_block(self, shard: Shard) -> list["Order"]:
+        views = zip(*map(shard.by_block, self[:3]), strict=True)
+        return [Order._make([*arrays, *self[3:]]) for arrays in views]
+
+
+def vertex_order(
+    shard: Shard, name: str, seed: int, levels: DeviceArray = None, highest_first: bool = False
+) -> Order:
+    """``name`` is one of ORDERS, or ``level``, in which ties fall to the index."""
+    device, keep = shard.device, _KEPT_BITS[name]
+    return Order(
+        read_only(shard.degrees if levels is None else levels),
+        shard.keys,
+        read_only(device.xp.empty(0, np.uint64)),
+        np.False_,
+        np.uint64(seed),
+        np.uint64(keep),
+        np.uint64(keep & _LEVEL if highest_first else 0),
+    )
+
+
+def listed_ranks(device: Device, order: Order) -> DeviceArray:
+    """A uint64 for each slot."""
+    if order.listed:
+        return order.ranks
+    count = len(order.keys)
+    ranks = device.xp.empty(count, np.uint64)
+    if isinstance(device, CudaDevice):
+        device.launch(_PROGRAM, "rank_vertices", count, *order, np.int64(count), ranks)
+    else:
+        assert isinstance(device, CpuDevice)
+        device.threads.split(lambda part: _list_ranks(order, part.start, part.stop, ranks), count)
+    return ranks
 
 
 def vertex_hashes(shard: Shard, seed: int) -> DeviceArray:
@@ -44,28 +96,9 @@ def vertex_hashes(shard: Shard, seed: int) -> DeviceArray:
     return hashes
 
 
-def vertex_ranks(shard: Shard, order: VertexOrder, seed: int) -> list[DeviceArray]:
-    """For each block, a uint64 for each slot. The smaller goes first, then the lower slot."""
-    if order == "natural":
-        return [block.indices.view(np.uint64) for block in shard.blocks]
-    device, keys, degrees = shard.device, shard.keys, shard.degrees
-    ranks = device.xp.empty(len(keys), np.uint64)
-    rule = (np.uint64(seed), *_KEEP_AND_FLIP[order])
-    if isinstance(device, CudaDevice):
-        count = np.int64(len(keys))
-        device.launch(_PROGRAM, "rank_vertices", len(keys), keys, degrees, count, *rule, ranks)
-    else:
-        assert isinstance(device, CpuDevice)
-        device.threads.split(
-            lambda part: _rank_vertices(keys[part], degrees[part], *rule, ranks[part]), len(keys)
-        )
-        ranks = read_only(ranks)
-    return shard.by_block(ranks)
-
-
 @inline
-def precedes(ranks: HostArray, slot: int, other: int) -> bool:
-    return (ranks[slot] < ranks[other]) | ((ranks[slot] == ranks[other]) & (slot < other))
+def vertex_hash(key: np.uint64, seed: np.uint64) -> np.uint64:
+    return splitmix64(key ^ splitmix64(seed)) >> np.uint64(32)
 
 
 @inline
@@ -78,25 +111,25 @@ def edge_hash(one_end: np.uint32, other_end: np.uint32) -> np.uint32:
 
 
 @inline
-def _vertex_hash(key: np.uint64, seed: np.uint64) -> np.uint64:
-    return splitmix64(key ^ splitmix64(seed)) >> np.uint64(32)
+def rank_of(order: Order, slot: int) -> np.uint64:
+    if order.listed:
+        return order.ranks[slot]
+    level = np.uint64(order.levels[slot]) << np.uint64(32)
+    return (level | vertex_hash(order.keys[slot], order.seed)) & order.keep ^ order.flip
+
+
+@inline
+def precedes(order: Order, slot: int, other: int) -> bool:
+    return (rank_of(order, slot), slot) < (rank_of(order, other), other)
 
 
 @kernel
 def _hash_vertices(keys: HostArray, seed: np.uint64, hashes: HostArray) -> None:
     for slot in range(len(keys)):
-        hashes[slot] = _vertex_hash(keys[slot], seed)
+        hashes[slot] = vertex_hash(keys[slot], seed)
 
 
 @kernel
-def _rank_vertices(
-    keys: HostArray,
-    degrees: HostArray,
-    seed: np.uint64,
-    keep: np.uint32,
-    flip: np.uint32,
-    ranks: HostArray,
-) -> None:
-    for slot in range(len(keys)):
-        top = np.uint64((degrees[slot] & keep) ^ flip)
-        ranks[slot] = top << np.uint64(32) | _vertex_hash(keys[slot], seed)
+def _list_ranks(order: Order, low: int, high: int, ranks: HostArray) -> None:
+    for slot in range(low, high):
+        ranks[slot] = rank_of(order, slot)

@@ -5,8 +5,7 @@ KERNEL hash_vertices(const uint64* keys, int64 count, uint64 seed, uint32* hashe
         hashes[slot] = vertex_hash(keys[slot], seed);
 }
 
-KERNEL rank_vertices(const uint64* keys, const uint32* degrees, int64 count, uint64 seed,
-                     uint32 keep, uint32 flip, uint64* ranks) {
+KERNEL rank_vertices(ORDER_PARAMETERS, int64 count, uint64* out) {
     for (int64 slot = thread_number(); slot < count; slot += thread_count())
-        ranks[slot] = uint64((degrees[slot] & keep) ^ flip) << 32 | vertex_hash(keys[slot], seed);
+        out[slot] = Order{levels + slot, keys + slot, ranks, listed, seed, keep, flip}.rank(0);
 }

@@ -27,3 +27,28 @@ struct Ranked {
         return rank < other.rank || (rank == other.rank && slot < other.slot);
     }
 };
+
+// An order that works its ranks out from the graph's own arrays, and so takes no memory.
+struct Order {
+    const uint32* levels;
+    const uint64 *keys, *ranks;
+    bool listed;
+    uint64 seed, keep, flip;
+
+    DEVICE uint64 level_bits(uint32 slot) const { return (uint64(__ldg(levels + slot)) << 32 & keep) ^ flip; }
+
+    DEVICE uint64 rank(uint32 slot) const {
+        return listed ? __ldg(ranks + slot) : level_bits(slot) | (vertex_hash(__ldg(keys + slot), seed) & keep);
+    }
+
+    // Most neighbours differ in level, which spares the load of a key.
+    DEVICE bool precedes(uint32 slot, uint32 other, uint64 others_rank) const {
+        if (!listed && (level_bits(slot) ^ others_rank) >> 32) return level_bits(slot) < others_rank;
+        const uint64 own = rank(slot);
+        return own < others_rank || (own == others_rank && slot < other);
+    }
+};
+
+#define ORDER_PARAMETERS \
+    const uint32 *levels, const uint64 *keys, const uint64 *ranks, bool listed, uint64 seed, uint64 keep, uint64 flip
+#define ORDER Order{levels, keys, ranks, listed, seed, keep, flip}

@@ -14,9 +14,8 @@ KERNEL measure_items(VERTEX_PARAMETERS, const uint32* slots, uint32 count, int64
         int earlier = 0, largest = OPEN;
         for (uint32 arc = begin + lane_number(); arc < end; arc += WARP) {
             const uint32 neighbor = block.neighbor(arc);
-            if (!Ranked(ranks, neighbor).precedes(vertex)) continue;
             largest = max(largest, int(states[neighbor]));
-            earlier += states[neighbor] == OPEN;
+            earlier += states[neighbor] == OPEN && Ranked(ranks, neighbor).precedes(vertex);
         }
         for (uint32 distance = WARP / 2; distance; distance /= 2) {
             earlier += __shfl_xor_sync(ALL_LANES, earlier, distance);
@@ -41,12 +40,12 @@ KERNEL fill_items(VERTEX_PARAMETERS, const int64* indices, const uint32* slots, 
         for (uint32 base = block.row_begin(vertex.slot); base < end; base += WARP) {
             const uint32 arc = base + lane_number();
             const uint32 neighbor = arc < end ? block.neighbor(arc) : vertex.slot;
-            const bool earlier = Ranked(ranks, neighbor).precedes(vertex);
-            const int state = earlier ? states[neighbor] : OPEN;
+            const int state = states[neighbor];
+            const bool earlier = state == OPEN && Ranked(ranks, neighbor).precedes(vertex);
             if (state != OPEN && state / 64 < n_words)
                 atomicOr(words + state / 64, 1ull << state % 64);
-            const uint32 votes = __ballot_sync(ALL_LANES, earlier && state == OPEN);
-            if (earlier && state == OPEN) listed[votes_before(votes)] = indices[neighbor];
+            const uint32 votes = __ballot_sync(ALL_LANES, earlier);
+            if (earlier) listed[votes_before(votes)] = indices[neighbor];
             listed += __popc(votes);
         }
     }

@@ -78,7 +78,8 @@ class Result:
 
     @cached_property
     def _values(self) -> HostArray:
-        return np.concatenate(self._on_workers(_answers.own_values))
+        parts = self._on_workers(_answers.own_values)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _current_answer(self) -> Held[Answer]:
         """Found again if the graph has moved to other workers."""

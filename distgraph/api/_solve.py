@@ -2,33 +2,35 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-from distgraph._arguments import checked_seed, one_of
 from distgraph._errors import DistgraphWarning
-from distgraph.algorithms.coloring._solver import coloring_solver
-from distgraph.algorithms.matching._solver import matching_solver
-from distgraph.algorithms.mis._solver import mis_solver
+from distgraph.algorithms._job import Job
 from distgraph.api._answers import Answer
 from distgraph.api._graph import Graph
+from distgraph.api._jobs import coloring_job, matching_job, set_job
 from distgraph.api._load import load
 from distgraph.api._results import Coloring, IndependentSet, Matching, Result, Stats
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._rounds import RoundCounts, run_rounds
-from distgraph.engine._solver import Solver
+from distgraph.engine._run import Run
 from distgraph.engine._team import Held
 from distgraph.engine._window import default_window
 from distgraph.graph._shard import Shard
 
 R = TypeVar("R", bound=Result)
 
-ORDERS = ("degree", "natural", "random")
 
-
-def color(g: Any, *, order: str = "degree", seed: int = 0) -> Coloring:
+def color(
+    g: Any,
+    *,
+    order: str = "degree",
+    seed: int = 0,
+    method: str = "greedy",
+    heuristic: str | None = None,
+) -> Coloring:
     """Colour the vertices so that neighbours differ: each in turn takes the lowest free colour.
 
     Parameters
@@ -40,18 +42,24 @@ def color(g: Any, *, order: str = "degree", seed: int = 0) -> Coloring:
         meshes, and least parallel. ``random`` depends on the seed alone.
     seed
         Breaks ties in the order.
+    method
+        ``greedy``, or ``speculative``: tiles of 16 vertices are coloured at once, and of two
+        vertices that clash, the later in the order tries again.
+    heuristic
+        The speculative method's order within a tile: ``first_fit`` (the default), ``sdo``,
+        ``max_out`` or ``min_out``.
 
     Examples
     --------
     >>> color(([0, 1, 2], [1, 2, 3]), order="natural").colors
     array([0, 1, 0, 1], dtype=int32)
     """
-    solver = partial(coloring_solver, order=one_of("order", order, ORDERS), seed=checked_seed(seed))
+    job = coloring_job(order, seed, method, heuristic)
     with as_graph(g, weighted=False) as graph:
-        return _solve(graph, solver, Coloring)
+        return _solve(graph, job, Coloring)
 
 
-def match(g: Any, *, seed: int = 0) -> Matching:
+def match(g: Any, *, seed: int = 0, variant: str = "auto") -> Matching:
     """Pair up vertices, heaviest edge first, for at least half the largest possible weight.
 
     Edges of negative weight are never matched.
@@ -62,18 +70,21 @@ def match(g: Any, *, seed: int = 0) -> Matching:
         A `Graph`, or anything that `load` takes.
     seed
         Breaks ties between equal weights.
+    variant
+        How a GPU shares out the work: ``auto``, ``thread``, ``warp``, ``queue`` or ``sorted``. It
+        never changes the answer.
 
     Examples
     --------
     >>> match(([0, 1, 2], [1, 2, 3], [1.0, 3.0, 1.0])).pairs
     array([[1, 2]])
     """
-    solver = partial(matching_solver, seed=checked_seed(seed))
+    job = matching_job(seed, variant)
     with as_graph(g, weighted=True) as graph:
         graph._require_weights()
         for message in graph._summary.notes.match_warnings:
             warnings.warn(message, DistgraphWarning, stacklevel=2)
-        return _solve(graph, solver, Matching)
+        return _solve(graph, job, Matching)
 
 
 def mis(g: Any, *, order: str = "degree", seed: int = 0) -> IndependentSet:
@@ -94,9 +105,9 @@ def mis(g: Any, *, order: str = "degree", seed: int = 0) -> IndependentSet:
     >>> mis(([0, 1], [1, 2])).mask
     array([ True, False,  True])
     """
-    solver = partial(mis_solver, order=one_of("order", order, ORDERS), seed=checked_seed(seed))
+    job = set_job(order, seed)
     with as_graph(g, weighted=False) as graph:
-        return _solve(graph, solver, IndependentSet)
+        return _solve(graph, job, IndependentSet)
 
 
 @contextmanager
@@ -109,20 +120,17 @@ def as_graph(data: Any, weighted: bool) -> Iterator[Graph]:
             yield graph
 
 
-def _solve(graph: Graph, make_solver: Callable[[Shard], Solver], result_type: type[R]) -> R:
-    return result_type(graph, partial(_answer_on_workers, graph, make_solver))
+def _solve(graph: Graph, job: Job, result_type: type[R]) -> R:
+    return result_type(graph, partial(_answer_on_workers, graph, job))
 
 
-def _answer_on_workers(
-    graph: Graph, make_solver: Callable[[Shard], Solver]
-) -> tuple[Held[Answer], Stats]:
+def _answer_on_workers(graph: Graph, job: Job) -> tuple[Held[Answer], Stats]:
     started = time.perf_counter()
     team, answer = graph._team, graph._team.hold()
     window = default_window(graph.n_edges)
-    counts = team.run(_run, graph._shard, make_solver, graph.n_blocks, window, answer)
+    reports = team.run(_run, graph._shard, job, graph.n_blocks, window, answer)
     stats = Stats(
-        rounds=counts[0].rounds,
-        window_edges=sum(count.window_edges for count in counts),
+        **{**reports[0], "window_edges": sum(report["window_edges"] for report in reports)},
         blocks=graph.n_blocks,
         workers=team.n_workers,
         device=graph._summary.device,
@@ -134,14 +142,13 @@ def _answer_on_workers(
 def _run(
     exchange: Exchange,
     held: Held[Shard],
-    make_solver: Callable[[Shard], Solver],
+    job: Job,
     n_blocks: int,
     window: int,
     answer: Held[Answer],
-) -> RoundCounts:
-    shard = held.get()
-    with shard.device.active():
-        solver = make_solver(shard)
-        counts = run_rounds(exchange, shard, solver, n_blocks, window)
-        answer.set(Answer(shard.device, list(solver.results())))
-    return counts
+) -> dict[str, Any]:
+    run = Run(exchange, held.get(), n_blocks, window)
+    with run.shard.device.active():
+        outcome = job.solve(run)
+    answer.set(Answer(run.shard.device, outcome.arrays))
+    return {"rounds": run.rounds, "window_edges": run.window_edges, **outcome.facts}

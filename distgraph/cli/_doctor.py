@@ -3,7 +3,7 @@
 import argparse
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import metadata
 from typing import Any
@@ -12,8 +12,11 @@ import numpy as np
 
 from distgraph._errors import DistgraphError
 from distgraph._version import __version__
+from distgraph.algorithms._order import ORDERS
+from distgraph.algorithms.coloring._speculative import HEURISTICS
+from distgraph.api._jobs import VARIANTS
 from distgraph.api._load import load
-from distgraph.api._solve import ORDERS, color, match, mis
+from distgraph.api._solve import color, match, mis
 from distgraph.api._verify import verify
 from distgraph.cli import _options
 from distgraph.devices import _cupy
@@ -24,6 +27,7 @@ from distgraph.io._generators import Rmat
 _PACKAGES = re.compile(
     r"(?i)(numpy|numba|scipy|pyarrow|pandas|dask|distributed|cupy|dask.cuda)(.(cuda|ucxx).*)?"
 )
+_Case = tuple[Callable[..., Any], dict[str, Any]]
 
 
 def register(commands: Any) -> None:
@@ -61,24 +65,26 @@ def run(args: argparse.Namespace) -> None:
 
 def _answers(device: str) -> Iterator[tuple[str, Any]]:
     """Between them these cases launch every kernel: they have hubs, ghosts and windows."""
-    skewed = Rmat(scale=13, edge_factor=32)
     path = np.random.default_rng(0).permutation(2000)
+    greedy: list[_Case] = [(solve, {"order": order}) for solve in (color, mis) for order in ORDERS]
+    greedy.append((match, {}))
+    others: list[_Case] = [(match, {"variant": variant}) for variant in VARIANTS]
+    others += [(color, {"method": "speculative", "heuristic": name}) for name in HEURISTICS]
+    skewed = Rmat(scale=13, edge_factor=32)
     graphs = {
-        "R-MAT": (skewed, 1),
-        "R-MAT in blocks": (replace(skewed, weighted=False), 3),
-        "a path in blocks": ((path[:-1], path[1:], np.arange(1.0, len(path))), 3),
+        "R-MAT": (skewed, 1, greedy),
+        "R-MAT in blocks": (replace(skewed, weighted=False), 3, greedy),
+        "a path in blocks": ((path[:-1], path[1:], np.arange(1.0, len(path))), 3, greedy),
+        "a small R-MAT in blocks": (Rmat(scale=8, edge_factor=8), 3, others),
     }
-    for name, (data, blocks) in graphs.items():
+    for name, (data, blocks, cases) in graphs.items():
         with load(data, blocks=blocks, device=device) as graph:
-            results = {
-                f"{solve.__name__}, {order} order": solve(graph, order=order)
-                for solve in (color, mis)
-                for order in ORDERS
-            }
-            for case, result in {**results, "match": match(graph)}.items():
+            for solve, options in cases:
+                result = solve(graph, **options)
                 if device == "cpu":
                     verify(graph, result)
-                yield f"{case}, on {name}", result._values
+                flags = "".join(f" --{option} {value}" for option, value in options.items())
+                yield f"{solve.__name__}{flags}, on {name}", result._values
 
 
 def _show(label: str, text: str) -> None:

@@ -1,6 +1,8 @@
 """The ``distgraph`` command: parsing, and turning errors into messages and exit statuses."""
 
 import argparse
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -42,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, _terminate)
         # Errors are reported below. Dask would add tracebacks, even of a clean shutdown.
         logging.disable(logging.CRITICAL)
+        # Collecting among Numba's many objects, now and at exit, would take a tenth of a small job.
+        gc.freeze()
+        atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("always", DistgraphWarning)
         warnings.showwarning = _show_warning

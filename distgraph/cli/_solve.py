@@ -1,14 +1,17 @@
 """``color``, ``match`` and ``mis``, which differ only in the function that they call."""
 
 import argparse
+import inspect
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
-from distgraph._arguments import checked_seed
-from distgraph.api._graph import Graph
-from distgraph.api._results import Result
-from distgraph.api._solve import ORDERS, color, match, mis
+from distgraph.algorithms._order import ORDERS
+from distgraph.algorithms.coloring._speculative import HEURISTICS
+from distgraph.api._jobs import METHODS, VARIANTS, coloring_job, matching_job, set_job
+from distgraph.api._results import Coloring, IndependentSet, Matching, Result
+from distgraph.api._solve import color, match, mis
 from distgraph.api._verify import verify
 from distgraph.cli import _options
 from distgraph.cli._report import counted, graph_facts, graph_lines, print_summary
@@ -18,6 +21,24 @@ _SUMMARIES = {
     "color": "colour the vertices so that neighbours differ",
     "match": "pair up vertices, heaviest edge first",
     "mis": "find a maximal independent set",
+}
+_SOLVE: dict[str, Callable[..., Any]] = {"color": color, "match": match, "mis": mis}
+_JOBS: dict[str, Callable[..., Any]] = {
+    "color": coloring_job,
+    "match": matching_job,
+    "mis": set_job,
+}
+_FLAGS: dict[str, dict[str, Any]] = {
+    "order": {"choices": ORDERS, "help": "of the vertices (default: %(default)s)"},
+    "seed": {"type": int, "help": "breaks ties (default: %(default)s)"},
+    "method": {"choices": METHODS, "help": "(default: %(default)s)"},
+    "heuristic": {
+        "type": lambda name: name.replace("-", "_"),
+        "choices": HEURISTICS,
+        "metavar": "NAME",
+        "help": "of --method speculative: first-fit (the default), sdo, max-out or min-out",
+    },
+    "variant": {"choices": VARIANTS, "help": "of the GPU's kernels; never changes the answer"},
 }
 
 
@@ -32,20 +53,24 @@ def register(commands: Any) -> None:
         add("--raw-ids", action="store_true", help="do not guard ids that a spreadsheet would run")
         add("--verify", action="store_true", help="check the result before writing it")
         _options.add_json_flag(parser)
-        if name != "match":
-            add(
-                "--order",
-                choices=ORDERS,
-                default="degree",
-                help="of the vertices (default: degree)",
-            )
-        add("--seed", type=int, default=0, help="breaks ties (default: 0)")
+        add = parser.add_argument_group("algorithm").add_argument
+        for option in _options_of(name):
+            add(f"--{option}", **_FLAGS[option], default=_default_of(name, option))
         _options.add_input_flags(parser)
         _options.add_cluster_flags(parser)
 
 
+def _options_of(command: str) -> list[str]:
+    return list(inspect.signature(_JOBS[command]).parameters)
+
+
+def _default_of(command: str, option: str) -> Any:
+    return inspect.signature(_SOLVE[command]).parameters[option].default
+
+
 def run(args: argparse.Namespace) -> None:
-    checked_seed(args.seed)
+    options = {option: getattr(args, option) for option in _options_of(args.command)}
+    _JOBS[args.command](**options)
     if args.output is not None:
         table_destination(args.output)
         _options.refuse_overwriting_input(args, args.output)
@@ -53,7 +78,8 @@ def run(args: argparse.Namespace) -> None:
         started = time.perf_counter()
         graph = _options.load_graph(args, client, uses_weights=args.command == "match")
         seconds = {"load": time.perf_counter() - started}
-        result, outcome, headline = _solve(args, graph)
+        result = _SOLVE[args.command](graph, **options)
+        outcome, headline = _outcome(result)
         seconds["solve"] = result.stats.seconds
         if args.verify:
             started = time.perf_counter()
@@ -86,21 +112,15 @@ def run(args: argparse.Namespace) -> None:
     print_summary(args, facts, lines)
 
 
-def _solve(args: argparse.Namespace, graph: Graph) -> tuple[Result, dict[str, Any], str]:
-    if args.command == "color":
-        coloring = color(graph, order=args.order, seed=args.seed)
-        return coloring, {"colors": coloring.n_colors}, counted(coloring.n_colors, "colour")
-    if args.command == "mis":
-        chosen = mis(graph, order=args.order, seed=args.seed)
-        return (
-            chosen,
-            {"size": chosen.size},
-            f"a set of {counted(chosen.size, 'vertex', 'vertices')}",
-        )
-    matching = match(graph, seed=args.seed)
+def _outcome(result: Result) -> tuple[dict[str, Any], str]:
+    if isinstance(result, Coloring):
+        return {"colors": result.n_colors}, counted(result.n_colors, "colour")
+    if isinstance(result, IndependentSet):
+        return {"size": result.size}, f"a set of {counted(result.size, 'vertex', 'vertices')}"
+    assert isinstance(result, Matching)
     # JSON has no infinity.
     outcome = {
-        "pairs": matching.n_pairs,
-        "weight": matching.weight if math.isfinite(matching.weight) else None,
+        "pairs": result.n_pairs,
+        "weight": result.weight if math.isfinite(result.weight) else None,
     }
-    return matching, outcome, f"{counted(matching.n_pairs, 'pair')}, weight {matching.weight:.10g}"
+    return outcome, f"{counted(result.n_pairs, 'pair')}, weight {result.weight:.10g}"

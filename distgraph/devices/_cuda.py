@@ -65,6 +65,17 @@ class CudaDevice:
     def find_flagged(self, flags: DeviceArray, items: DeviceArray) -> DeviceArray:
         return self.xp.flatnonzero(flags[items])
 
+    def copy_flagged(
+        self,
+        flags: DeviceArray,
+        source: DeviceArray,
+        items: DeviceArray,
+        target: DeviceArray,
+        places: DeviceArray,
+    ) -> None:
+        positions = self.find_flagged(flags, items)
+        target[places[positions]] = source[items[positions]]
+
     def argsort(self, keys: DeviceArray) -> DeviceArray:
         return self.xp.argsort(keys, kind="stable")
 

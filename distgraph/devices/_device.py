@@ -29,5 +29,15 @@ class Device(Protocol):
     def find_flagged(self, flags: DeviceArray, items: DeviceArray) -> DeviceArray:
         """The positions ``i`` at which ``flags[items[i]]`` is set."""
 
+    def copy_flagged(
+        self,
+        flags: DeviceArray,
+        source: DeviceArray,
+        items: DeviceArray,
+        target: DeviceArray,
+        places: DeviceArray,
+    ) -> None:
+        """``target[places[i]] = source[items[i]]``, wherever ``flags[items[i]]`` is set."""
+
     def argsort(self, keys: DeviceArray) -> DeviceArray:
         """The stable order of 64-bit unsigned keys."""

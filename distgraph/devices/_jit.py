@@ -13,6 +13,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """A cast for kernels. Numba turns a mix of signed and unsigned 64-bit integers into a float."""
+unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+"""Numba checks a signed subscript for being negative, which costs a tight loop much."""
+low_half: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+
+
+def read_only(array: Any) -> Any:
+    """Numba compiles a kernel again for each mix of writable and read-only arguments."""
+    if isinstance(array, np.ndarray):
+        array = array.view()
+        array.flags.writeable = False
+    return array
 
 
 def kernel(function: F) -> F:
@@ -34,6 +45,51 @@ def inline(function: F) -> F:
     return numba.njit(error_model="numpy", forceinline=True, _nrt=False, **wrappers)(function)
 
 
+def skeleton(function: F) -> F:
+    """Compile a helper that takes other helpers. Pasted into its caller, it can be cached."""
+    return numba.njit(inline="always")(function)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.gep(data, [args[1]])
+
+
+@intrinsic
+def peek(typing_context: Any, array: Any, position: Any) -> Any:
+    """Read, just once, an entry that another thread may be writing."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        return builder.load_atomic(address, "monotonic", array.dtype.bitwidth // 8)
+
+    return array.dtype(array, numba.int64), generate
+
+
+@intrinsic
+def draw_ticket(typing_context: Any, counter: Any, position: Any) -> Any:
+    """Add 1 to an int64 atomically, and return what it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        return builder.atomic_rmw("add", address, cgutils.intp_t(1), "monotonic")
+
+    return numba.int64(counter, numba.int64), generate
+
+
+@intrinsic
+def select(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A choice between integers that the compiler must not turn into a branch."""
+    kind = typing_context.unify_types(if_true, if_false)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return kind(numba.boolean, kind, kind), generate
+
+
 @intrinsic
 def popcount(typing_context: Any, word: Any) -> Any:
     """The number of set bits in a 64-bit word."""
@@ -45,8 +101,7 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     """Start loading ``array[position]`` into the cache. Any position is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
         word = cgutils.int32_t
         function = builder.module.declare_intrinsic(
             "llvm.prefetch.p0",

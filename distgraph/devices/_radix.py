@@ -3,9 +3,35 @@
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import inline
+from distgraph.devices._jit import allocating_kernel, inline, kernel
 
 DIGIT_BITS = 11
+
+
+def argsort(keys: HostArray) -> HostArray:
+    """The stable order of uint64 keys, by sorting their positions packed under their top bits."""
+    if not len(keys):
+        return np.empty(0, np.int64)
+    position_bits = len(keys).bit_length()
+    lowest = keys.min()
+    key_bits = int(keys.max() - lowest).bit_length()
+    dropped_bits = max(0, key_bits + position_bits - 64)
+    packed, spare = np.empty((2, len(keys)), np.uint64)
+    _pack(keys, lowest, np.uint64(dropped_bits), np.uint64(position_bits), packed)
+    if _sort(packed, spare, position_bits, position_bits + key_bits - dropped_bits):
+        packed = spare
+    tied = _unpack(packed, np.uint64(position_bits))
+    order = packed.view(np.int64)
+    if dropped_bits:
+        unsure = order[tied]
+        order[tied] = unsure[np.argsort(keys[unsure], kind="stable")]
+    return order
+
+
+def lexsort(major: HostArray, minor: HostArray) -> HostArray:
+    """The stable order of pairs of uint64 keys."""
+    by_minor = argsort(minor)
+    return by_minor[argsort(major[by_minor])]
 
 
 @inline
@@ -42,3 +68,36 @@ def radix_sort(
         keys, spare_keys = spare_keys[: len(keys)], keys
         values, spare_values = spare_values[: len(values)], values
     return passes % 2 == 1
+
+
+@kernel
+def _pack(
+    keys: HostArray,
+    lowest: np.uint64,
+    dropped_bits: np.uint64,
+    position_bits: np.uint64,
+    packed: HostArray,
+) -> None:
+    for position in range(len(keys)):
+        prefix = (keys[position] - lowest) >> dropped_bits
+        packed[position] = prefix << position_bits | np.uint64(position)
+
+
+@allocating_kernel
+def _sort(packed: HostArray, spare: HostArray, low_bit: int, high_bit: int) -> bool:
+    places = np.empty(1 << DIGIT_BITS, np.uint64)
+    return radix_sort(packed, packed[:0], spare, spare[:0], range(low_bit, high_bit), places)
+
+
+@allocating_kernel
+def _unpack(packed: HostArray, position_bits: np.uint64) -> HostArray:
+    """Leave only the positions, and tell which of them shared a prefix with a neighbour."""
+    tied = np.zeros(len(packed), np.bool_)
+    previous = ~np.uint64(0)
+    for at in range(len(packed)):
+        prefix = packed[at] >> position_bits
+        packed[at] -= prefix << position_bits
+        if prefix == previous:
+            tied[at - 1] = tied[at] = True
+        previous = prefix
+    return tied

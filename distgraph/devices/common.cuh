@@ -25,6 +25,17 @@ struct Block {
     DEVICE uint32 row_begin(uint32 slot) const { return __ldg(indptr + (slot - first)); }
     DEVICE uint32 row_end(uint32 slot) const { return __ldg(indptr + (slot - first + 1)); }
     DEVICE uint32 neighbor(uint32 arc) const { return __ldg(neighbors + arc); }
+
+    // The first arc of a row that leads to `lowest` or above, or the row's end.
+    DEVICE uint32 first_arc_from(uint32 slot, uint32 lowest) const {
+        uint32 low = row_begin(slot), high = row_end(slot);
+        while (low < high) {
+            const uint32 middle = (low + high) / 2;
+            if (neighbor(middle) < lowest) low = middle + 1;
+            else high = middle;
+        }
+        return low;
+    }
 };
 
 #define BLOCK_PARAMETERS const int64 *indptr, const uint32 *neighbors, uint32 first, uint32 stop

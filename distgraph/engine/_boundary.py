@@ -18,6 +18,7 @@ class Boundary:
         self._shard = shard
         self._arrays = arrays
         self._deliver = _delivery(exchange, shard)
+        self._worker = exchange.worker
         self._exports_any = any(len(route.exports) for route in shard.routes)
         self._published = self._snapshot() if self._exports_any else []
 
@@ -35,17 +36,19 @@ class Boundary:
         return [self._shard.owned(array) for array in self._arrays]
 
     def _changes(self) -> list[Any]:
-        before, now = self._published, self._snapshot()
+        device, before, now = self._shard.device, self._published, self._snapshot()
         self._published = now
         changed = now[0] != before[0]
         for new, old in zip(now[1:], before[1:], strict=True):
             changed |= new != old
-        messages: list[Any] = []
-        for route in self._shard.routes:
-            positions = self._shard.device.find_flagged(changed, route.exports)
-            vertices = route.exports[positions]
-            columns = (values[vertices] for values in now)
-            messages.append([positions, *columns] if len(positions) else None)
+        messages: list[Any] = [None] * len(self._shard.routes)
+        for worker, route in enumerate(self._shard.routes):
+            if worker == self._worker:
+                for array, values in zip(self._arrays, now, strict=True):
+                    device.copy_flagged(changed, values, route.exports, array, route.imports)
+            elif len(positions := device.find_flagged(changed, route.exports)):
+                vertices = route.exports[positions]
+                messages[worker] = [positions, *(values[vertices] for values in now)]
         return messages
 
 
@@ -54,7 +57,8 @@ def fill_ghosts(exchange: Exchange, shard: Shard, per_slot: DeviceArray) -> None
     owned = shard.owned(per_slot)
     received = _delivery(exchange, shard)([[owned[route.exports]] for route in shard.routes])
     for route, (values,) in zip(shard.routes, received, strict=True):
-        per_slot[route.imports] = values
+        if len(values):
+            per_slot[route.imports] = values
 
 
 def _delivery(exchange: Exchange, shard: Shard) -> Callable[[list[Any]], list[Any]]:

@@ -33,6 +33,10 @@ class Items:
         """What each item takes of the window."""
         return np.maximum(self.edges, 1)
 
+    @property
+    def arrays(self) -> tuple[HostArray, HostArray, HostArray]:
+        return self.edges, self.offsets, self.data
+
     def head(self, count: int) -> "Items":
         return Items(
             self.major[:count],
@@ -76,5 +80,3 @@ class Solver:
     """What makes up a round. The last one's arrays are published again after a window."""
     decide: Callable[[Items], Decisions]
     """Settle, in order, items that no open item outside them precedes."""
-    results: Callable[[], Sequence[DeviceArray]]
-    """Arrays with an entry for each owned vertex, once nothing is open."""

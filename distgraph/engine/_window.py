@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from distgraph._types import HostArray
+from distgraph.devices._jit import kernel
+from distgraph.devices._radix import argsort, lexsort
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._solver import Decisions, Items, Solver
 from distgraph.graph._shard import Shard
@@ -102,7 +104,7 @@ class Window:
 
     def _decide(self, reports: list[list[Items]]) -> list[Decisions]:
         vertices, values = self._solver.decide(_merged(list(chain.from_iterable(reports))))
-        order = np.argsort(vertices)
+        order = argsort(vertices.view(np.uint64))
         return _split(Decisions(vertices[order], values[order]), self._shard.worker_bounds)
 
     def _accept(self, decisions: Decisions) -> None:
@@ -124,18 +126,23 @@ def _up_to(items: Items, threshold: Threshold) -> Items:
 def _merged(parts: list[Items]) -> Items:
     major = np.concatenate([part.major for part in parts])
     minor = np.concatenate([part.minor for part in parts])
-    order = np.lexsort((minor, major))
+    order = lexsort(major, minor)
     lengths = np.concatenate([np.diff(part.offsets) for part in parts])
-    starts = (np.cumsum(lengths) - lengths)[order]
     offsets = np.concatenate([[0], np.cumsum(lengths[order])])
-    sources = np.repeat(starts - offsets[:-1], lengths[order]) + np.arange(offsets[-1])
-    return Items(
-        major[order],
-        minor[order],
-        np.concatenate([part.edges for part in parts])[order],
-        offsets,
-        np.concatenate([part.data for part in parts])[sources],
-    )
+    listed = np.concatenate([part.data for part in parts])
+    data = np.empty_like(listed)
+    _gather_stretches(listed, (np.cumsum(lengths) - lengths)[order], offsets, data)
+    edges = np.concatenate([part.edges for part in parts])
+    return Items(major[order], minor[order], edges[order], offsets, data)
+
+
+@kernel
+def _gather_stretches(
+    source: HostArray, starts: HostArray, offsets: HostArray, out: HostArray
+) -> None:
+    for item in range(len(starts)):
+        for at in range(offsets[item], offsets[item + 1]):
+            out[at] = source[starts[item] + at - offsets[item]]
 
 
 def _split(decisions: Decisions, bounds: HostArray) -> list[Decisions]:

@@ -13,6 +13,7 @@ from distgraph._types import HostArray
 from distgraph.devices._jit import allocating_kernel, kernel, signed
 from distgraph.devices._radix import DIGIT_BITS, radix_sort
 from distgraph.devices._threads import Threads
+from distgraph.graph import _tiles
 from distgraph.graph._partition import Rows, index_dtype
 
 _ARCS_PER_BUCKET = 1 << 15
@@ -40,7 +41,8 @@ class Buckets(NamedTuple):
     def fitting(cls, n_vertices: int, n_edges: int, n_workers: int) -> "Buckets":
         wanted = max(2 * n_edges // _ARCS_PER_BUCKET, _BUCKETS_PER_WORKER * n_workers)
         column_bits = n_vertices.bit_length()
-        shift = (n_vertices // min(wanted, _MAX_BUCKETS)).bit_length()
+        # Workers get whole buckets, so a bucket is whole tiles.
+        shift = max(n_vertices // min(wanted, _MAX_BUCKETS), _tiles.TILE - 1).bit_length()
         return cls(n_vertices, min(shift, 63 - column_bits), column_bits)
 
     @property

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._types import HostArray
+from distgraph.devices._jit import read_only
 
 
 def to_arrow(values: HostArray) -> pa.Array:
@@ -45,10 +46,3 @@ def text_scalar(text: str) -> pa.Scalar:
 def own_copy(array: pa.Array) -> pa.Array:
     """Pickling a slice would send its whole parent."""
     return pa.concat_arrays([array])
-
-
-def read_only(array: HostArray) -> HostArray:
-    """Numba compiles a kernel again for each mix of writable and read-only arguments."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distgraph._types import DeviceArray
+from distgraph.devices._jit import inline, select, signed, unsigned
 
 MAX_BLOCK_WORK = 2**31 - 1
 """The most arcs plus vertices in a block, so that arcs and slots fit 32 bits."""
@@ -46,3 +47,23 @@ class Block(NamedTuple):
     def cuda_arguments(self) -> tuple[Any, ...]:
         """The values for ``BLOCK_PARAMETERS`` in a kernel's signature."""
         return self.indptr, self.neighbors, np.uint32(self.first), np.uint32(self.stop)
+
+
+@inline
+def arcs_of(block: Block, slot: int) -> tuple[int, int]:
+    """For CPU kernels: where an owned slot's row begins and ends."""
+    row = unsigned(slot - block.first)
+    return unsigned(block.indptr[row]), unsigned(block.indptr[row + unsigned(1)])
+
+
+@inline
+def first_arc_from(block: Block, slot: int, lowest: int) -> int:
+    """For CPU kernels: the first arc of a row that leads to ``lowest`` or above, or its end."""
+    arc, end = arcs_of(block, slot)
+    count = end - arc
+    while count:
+        half = count >> unsigned(1)
+        below = block.neighbors[arc + half] < signed(lowest)
+        arc = select(below, arc + half + unsigned(1), arc)
+        count = select(below, count - half - unsigned(1), half)
+    return signed(arc)

@@ -8,8 +8,9 @@ import numpy as np
 
 from distgraph._errors import InputError
 from distgraph._types import HostArray
+from distgraph.devices._jit import read_only
 from distgraph.devices._threads import Threads
-from distgraph.graph._arrow import read_only
+from distgraph.graph import _tiles
 from distgraph.graph._bitset import RankedSet
 from distgraph.graph._block import MAX_BLOCK_WORK, Block
 
@@ -58,7 +59,9 @@ def cut_rows(rows: Rows, n_blocks: int | None) -> list[Rows]:
     """Cut one worker's rows into ``n_blocks``, or by default into as few as the limit allows."""
     if n_blocks == 0:
         return []
-    work_before = rows.indptr + np.arange(len(rows.indptr))
+    n_rows = len(rows.indptr) - 1
+    tile_bounds = np.append(np.arange(0, n_rows, _tiles.TILE), n_rows)
+    work_before = rows.indptr[tile_bounds] + tile_bounds
     count = n_blocks or 1
     if n_blocks is None and work_before[-1] > MAX_BLOCK_WORK:
         room = MAX_BLOCK_WORK - int(np.diff(work_before).max())
@@ -69,7 +72,7 @@ def cut_rows(rows: Rows, n_blocks: int | None) -> list[Rows]:
             f"a block would hold {largest:,} arcs and vertices, and the limit is "
             f"{MAX_BLOCK_WORK:,}; raise --blocks, or leave it out"
         )
-    return [rows.part(low, high) for low, high in pairwise(cuts.tolist())]
+    return [rows.part(low, high) for low, high in pairwise(tile_bounds[cuts].tolist())]
 
 
 def make_block(

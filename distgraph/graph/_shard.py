@@ -45,6 +45,15 @@ class Shard:
         return int(self.block_bounds[-1] - self.block_bounds[0])
 
     @property
+    def n_vertices(self) -> int:
+        """In the whole graph."""
+        return int(self.worker_bounds[-1])
+
+    @property
+    def n_work(self) -> int:
+        return sum(len(block.neighbors) for block in self.blocks) + self.n_owned
+
+    @property
     def n_bytes(self) -> int:
         arrays = [self.keys, self.degrees, *chain(*self.routes)]
         arrays += [array for block in self.blocks for array in block[:4]]
@@ -56,6 +65,10 @@ class Shard:
 
     def per_slot(self, value: Any, dtype: Any) -> DeviceArray:
         return self.device.xp.full(self.slot_bounds[-1], value, dtype)
+
+    def largest(self, values: DeviceArray) -> int:
+        """Of integers; 0 if there are none."""
+        return int(values.max()) if len(values) else 0
 
     def by_block(self, per_slot: DeviceArray) -> list[DeviceArray]:
         """Each block's view of a per-slot array."""
@@ -70,6 +83,11 @@ class Shard:
         if len(per_slot) == self.n_owned:
             return per_slot
         return self.device.xp.concatenate(self.owned_by_block(per_slot))
+
+    def joined(self, parts: list[DeviceArray], dtype: Any) -> DeviceArray:
+        """One array of each block's, if there is any block."""
+        xp = self.device.xp
+        return parts[0] if len(parts) == 1 else xp.concatenate([xp.empty(0, dtype), *parts])
 
     def set_owned(self, per_slot: DeviceArray, values: DeviceArray) -> None:
         cuts = (self.block_bounds - self.block_bounds[0]).tolist()

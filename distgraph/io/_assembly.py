@@ -8,11 +8,11 @@ import numpy as np
 
 from distgraph._types import HostArray
 from distgraph.devices._cpu import CpuDevice
+from distgraph.devices._jit import read_only
 from distgraph.devices._threads import Threads
 from distgraph.engine._boundary import fill_ghosts
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._arcs import Buckets, Edges, RowBuilder
-from distgraph.graph._arrow import read_only
 from distgraph.graph._block import Block
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import (

@@ -19,6 +19,7 @@ from distgraph.graph._arrow import text_array, to_arrow
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows, blocks_per_worker
 from distgraph.graph._shard import Shard
+from distgraph.graph._tiles import on_tile_bounds
 from distgraph.io._assembly import make_shard
 from distgraph.io._memory import Budget, GraphSize, need_of
 from distgraph.io._store import Manifest, damaged, mapped, read_manifest, read_stretch
@@ -81,9 +82,10 @@ def _worker_bounds(indptr: HostArray, shares: list[int]) -> HostArray:
         (int(indptr[-1]) + n_vertices) * before // sum(shares)
         for before in np.cumsum([0, *shares]).tolist()
     ]
-    return np.array(
-        [bisect_left(range(n_vertices), goal, key=lambda row: indptr[row] + row) for goal in goals]
-    )
+    cuts = [
+        bisect_left(range(n_vertices), goal, key=lambda row: indptr[row] + row) for goal in goals
+    ]
+    return on_tile_bounds(np.array(cuts))
 
 
 def _ids(folder: Path, manifest: Manifest, start: int, stop: int) -> Ids:

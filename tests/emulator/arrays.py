@@ -34,6 +34,7 @@ class DeviceArray:
     dtype = property(lambda self: self.memory.dtype)
     nbytes = property(lambda self: self.memory.nbytes)
     astype = on_device(np.ndarray.astype)
+    max = on_device(np.ndarray.max)
     view = on_device(np.ndarray.view)
     __getitem__ = on_device(operator.getitem)
 

@@ -254,6 +254,7 @@ template <typename T> T min(T one, T other) { return other < one ? other : one; 
 template <typename T> T max(T one, T other) { return other > one ? other : one; }
 template <typename T> T __ldg(const T* address) { return *address; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline int __ffsll(unsigned long long bits) { return __builtin_ffsll(bits); }
 
@@ -262,3 +263,6 @@ template <typename T> T atomicOr(T* at, T value) { return emulator::atomically(a
 template <typename T> T atomicMin(T* at, T value) { return emulator::atomically(at, [=](T old) { return min(old, value); }); }
 template <typename T> T atomicMax(T* at, T value) { return emulator::atomically(at, [=](T old) { return max(old, value); }); }
 template <typename T> T atomicExch(T* at, T value) { return emulator::atomically(at, [=](T) { return value; }); }
+template <typename T> T atomicCAS(T* at, T expected, T value) {
+    return emulator::atomically(at, [=](T old) { return old == expected ? value : old; });
+}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from distgraph.algorithms._vertex_block import VERTEX_HEADERS, CudaVertexBlock
+from distgraph.algorithms._vertex_cuda import VERTEX_HEADERS, CudaVertexBlock
 from distgraph.devices._cuda import WARP
 
 _HERE = Path(__file__).parent
@@ -15,6 +15,7 @@ PATIENCE = 1 << 16
 
 class CudaColoring(CudaVertexBlock):
     program = (_HERE / "state.cuh", *VERTEX_HEADERS, _HERE / "kernels.cu")
+    state_type = np.int32
 
     def sweep(self) -> None:
         xp, pending = self.device.xp, self.pending()

@@ -14,6 +14,7 @@ import numpy as np
 
 from distgraph._types import DeviceArray
 from distgraph.devices._device import Device
+from distgraph.devices._radix import lexsort
 from distgraph.engine._solver import Items
 from distgraph.graph._block import Block
 
@@ -54,6 +55,10 @@ class MatchingBlock(ABC):
         """Take the ghosts' proposals. Close mutual pairs, and vertices with no edge left."""
 
     @abstractmethod
+    def pair_weights(self) -> DeviceArray:
+        """For each owned vertex the weight of its pair, or 0."""
+
+    @abstractmethod
     def _pair_up(self, slots: DeviceArray, mates: DeviceArray) -> None:
         """Close owned slots, matched to the given slots."""
 
@@ -81,23 +86,18 @@ class MatchingBlock(ABC):
         lightness = CLOSED - weights
         kept = self._smallest(lightness, hashes, quota)
         ends = (block.indices[slots[kept]], block.indices[block.neighbors[arcs[kept]]])
-        columns = [device.get(column) for column in (lightness[kept], hashes[kept], *ends)]
-        order = np.lexsort(columns[::-1])
-        major, minor, lower, upper = (column[order] for column in columns)
+        # Arcs are in the order of their ends' indices.
+        listed = (lightness[kept], hashes[kept], arcs[kept], *ends)
+        columns = [device.get(column).astype(np.uint64) for column in listed]
+        order = lexsort(columns[0], columns[1] << np.uint64(32) | columns[2])
+        major, minor, _, lower, upper = (column[order] for column in columns)
         return Items(
-            major.astype(np.uint64),
-            minor.astype(np.uint64),
+            major,
+            minor,
             np.ones(len(order), np.int64),
             2 * np.arange(len(order) + 1),
-            np.column_stack([lower, upper]).ravel(),
+            np.column_stack([lower, upper]).ravel().view(np.int64),
         )
-
-    def pair_weights(self) -> DeviceArray:
-        """For each owned vertex the weight of its pair, or 0."""
-        xp, choices = self.device.xp, self.state.choices
-        if not len(self.block.weights):
-            return (choices != NO_ARC).astype(np.float64)
-        return xp.where(choices != NO_ARC, self.block.weights[choices], 0).view(np.float64)
 
     def _live_edges(self, room: int) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
         edges = self.device.xp.empty((3, room), np.uint32)

@@ -1,21 +1,21 @@
-"""Suitor on a GPU, in generations: a queue of vertices chooses and bids, and the losers queue."""
+"""Suitor on a GPU, in generations: a queue of vertices proposes, and the losers queue."""
 
+from abc import abstractmethod
 from pathlib import Path
 
 import numpy as np
 
 from distgraph._types import DeviceArray
 from distgraph.algorithms._order import ORDER_HEADER
-from distgraph.algorithms.matching._block import MatchingBlock
-from distgraph.devices._cuda import GROUP_THREADS, WARP, CudaDevice
+from distgraph.algorithms.matching._block import NO_ARC, MatchingBlock
+from distgraph.devices._cuda import CudaDevice
 
 _HERE = Path(__file__).parent
-_PROGRAM = (ORDER_HEADER, _HERE / "suitors.cuh", _HERE / "choose.cu", _HERE / "kernels.cu")
+_FILES = ("suitors.cuh", "choose.cu", "kernels.cu", "retry.cu", "sorted.cu")
+PROGRAM = (ORDER_HEADER, *(_HERE / name for name in _FILES))
 
 GENERATIONS_PER_ROUND = 64
 """What still queues after these lies on a long chain, which the window settles faster."""
-HUB_DEGREE = 2048
-"""Above this degree a whole group of threads scans a row."""
 
 
 class CudaMatching(MatchingBlock):
@@ -24,34 +24,30 @@ class CudaMatching(MatchingBlock):
     def propose(self) -> None:
         xp, n_owned = self.device.xp, self.block.n_owned
         queue, losers = xp.empty(n_owned, np.uint32), xp.empty(n_owned, np.uint32)
-        hubs = xp.empty(min(n_owned, len(self.block.neighbors) // HUB_DEGREE), np.uint32)
         lengths = xp.zeros((GENERATIONS_PER_ROUND + 1, 2), np.uint32)
         self._launch("queue_unanswered", n_owned, queue, lengths[0])
         for generation in range(GENERATIONS_PER_ROUND):
-            n_queued, n_hubs = lengths[generation, :1], lengths[generation, 1:]
-            count = int(self.device.get(n_queued)[0])
+            count = int(self.device.get(lengths[generation, :1])[0])
             if not count:
                 return
-            self._choose(queue, count, hubs, n_hubs)
-            for name in ("bid_weights", "bid_ties"):
-                self._launch(name, count, queue, np.uint32(count), losers, lengths[generation + 1])
+            self._advance(queue[:count], losers, lengths[generation + 1])
             queue, losers = losers, queue
 
-    def _choose(
-        self, queue: DeviceArray, count: int, hubs: DeviceArray, n_hubs: DeviceArray
-    ) -> None:
-        # A warp scans its long rows one after another, so a short queue is spread thinly.
-        per_warp = min(WARP, -(-count * WARP // self.device.resident_threads))
-        threads = -(-count // per_warp) * WARP
-        limits = (np.uint32(per_warp), np.uint32(HUB_DEGREE))
-        self._launch("choose", threads, queue, np.uint32(count), *limits, hubs, n_hubs)
-        self._launch("choose_for_hubs", min(count, len(hubs)) * GROUP_THREADS, hubs, n_hubs)
+    @abstractmethod
+    def _advance(self, queue: DeviceArray, losers: DeviceArray, lengths: DeviceArray) -> None:
+        """Let the queue propose. ``lengths`` is two zeros: one counts the losers, one is spare."""
 
     def answer(self) -> None:
         block = self.block
         for name in ("bid_ghost_weights", "bid_ghost_ties"):
             self._launch(name, block.n_slots - block.n_owned, np.uint32(block.n_slots))
         self._launch("close_settled", block.n_owned)
+
+    def pair_weights(self) -> DeviceArray:
+        xp, choices = self.device.xp, self.state.choices
+        if not len(self.block.weights):
+            return (choices != NO_ARC).astype(np.float64)
+        return xp.where(choices != NO_ARC, self.block.weights[choices], 0).view(np.float64)
 
     def _pair_up(self, slots: DeviceArray, mates: DeviceArray) -> None:
         self._launch("accept_pairs", len(slots), slots, mates, np.uint32(len(slots)))
@@ -69,4 +65,4 @@ class CudaMatching(MatchingBlock):
             np.bool_(len(block.weights)),
             block.indices,
         )
-        self.device.launch(_PROGRAM, name, threads, *graph, *self.state, *args)
+        self.device.launch(PROGRAM, name, threads, *graph, *self.state, *args)

@@ -19,7 +19,8 @@ struct Candidate {
 };
 
 // The best of this lane's share of a row.
-DEVICE Candidate scan(const Suitors& suitors, uint32 slot, uint32 lane, uint32 lanes) {
+template <typename Offers>
+DEVICE Candidate scan(const Offers& suitors, uint32 slot, uint32 lane, uint32 lanes) {
     // No edge worse than its own offer can be the vertex's, which spares most lookups.
     Candidate best{suitors.offer_weights[slot], suitors.offer_ties[slot], NO_ARC};
     const uint32 end = suitors.block.row_end(slot);

@@ -24,7 +24,7 @@ DEVICE Bid ghost_bid(const Suitors& suitors, uint32 ghost_number) {
     if (row >= n_owned || !suitors.is_open(ghost)) return {};
     const uint32 holder = block.first + row;
     if (!suitors.is_open(holder)) return {};
-    return {holder, ghost, suitors.weight(suitors.arc_to(holder, ghost))};
+    return {holder, ghost, suitors.weight(suitors.block.first_arc_from(holder, ghost))};
 }
 
 // Returns the suitor that a heavier proposal displaces. Of several, the exchange hands it to one.
@@ -104,7 +104,7 @@ KERNEL accept_pairs(SUITOR_PARAMETERS, const int64* slots, const int64* mates, u
     const Suitors suitors = SUITORS;
     for (uint32 at = thread_number(); at < count; at += thread_count()) {
         const uint32 slot = slots[at];
-        suitors.choice(slot) = suitors.arc_to(slot, mates[at]);
+        suitors.choice(slot) = suitors.block.first_arc_from(slot, mates[at]);
         targets[slot] = indices[mates[at]];
         offer_weights[slot] = CLOSED;
     }

@@ -33,17 +33,6 @@ struct Suitors {
         // A ghost's offer names a slot of another block. On equal hashes its owner decides.
         return (offer_ties[holder] | (block.owns(holder) ? 0 : NO_SLOT)) < tie(holder, suitor);
     }
-
-    // The arc from an owned slot to one of its neighbours.
-    DEVICE uint32 arc_to(uint32 slot, uint32 neighbor) const {
-        uint32 low = block.row_begin(slot), high = block.row_end(slot) - 1;
-        while (low < high) {
-            const uint32 middle = (low + high) / 2;
-            if (block.neighbor(middle) < neighbor) low = middle + 1;
-            else high = middle;
-        }
-        return low;
-    }
 };
 
 #define SUITOR_PARAMETERS                                                                  \

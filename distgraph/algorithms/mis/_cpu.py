@@ -1,49 +1,95 @@
-"""Independent sets on the CPU: one pass over the open vertices, earliest first."""
+"""Independent sets on the CPU. A vertex that joins puts its neighbours outside, unread."""
+
+import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.algorithms._order import precedes
-from distgraph.algorithms._vertex_block import OPEN, CpuVertexBlock, fetch_rows_ahead
-from distgraph.devices._jit import kernel
-from distgraph.graph._block import Block
+from distgraph.algorithms._order import Order
+from distgraph.algorithms._vertex_block import OPEN
+from distgraph.algorithms._vertex_cpu import (
+    NOBODY,
+    CpuVertexBlock,
+    Sweep,
+    is_blocked,
+    settle_buckets,
+    wait_for,
+)
+from distgraph.devices._jit import inline, kernel, low_half, peek, signed, unsigned
+from distgraph.graph._block import Block, arcs_of
+from distgraph.graph._shard import Shard
 
 INSIDE = 0
 OUTSIDE = 1
 
 
 class CpuIndependentSet(CpuVertexBlock):
+    ceiling = OUTSIDE
+
+    @classmethod
+    def open_states(cls, shard: Shard, order: Order) -> HostArray:
+        needs_places = not order.is_natural or len(shard.keys) > shard.n_owned
+        return shard.per_slot(OPEN, np.int32 if needs_places else np.int8)
+
     def sweep(self) -> None:
-        _sweep(self.block, self.ranks, self.states, self.pending(), self.cursors, self.natural)
+        # Any neighbour that joins settles a vertex, so none sleeps on one blocker for long.
+        self.blockers[:] = NOBODY
+        super().sweep()
+
+    def _sweep_buckets(self, sweep: Sweep) -> None:
+        _sweep(sweep)
+
+    def _sweep_slots(self) -> None:
+        _join_in_slot_order(self.block, self.states)
+
+
+@inline
+def _join(block: Block, states: HostArray, slot: int) -> None:
+    states[slot] = INSIDE
+    begin, end = arcs_of(block, slot)
+    for arc in range(begin, end):
+        states[block.neighbors[arc]] = OUTSIDE
+
+
+@inline
+def _attempt(sweep: Sweep, slot: int, own: int) -> bool:
+    # Ghosts, the window and a thread that is still at it leave neighbours of members open.
+    earliest = unsigned(0)
+    begin, end = arcs_of(sweep.block, slot)
+    for arc in range(begin, end):
+        neighbor = sweep.block.neighbors[arc]
+        state = peek(sweep.states, neighbor)
+        if state == INSIDE:
+            sweep.states[slot] = OUTSIDE
+            return True
+        earliest = max(earliest, unsigned(np.uint32(state)) << unsigned(32) | unsigned(neighbor))
+    lead = signed(earliest >> unsigned(32)) - signed(np.uint32(own))
+    if lead < 0:
+        _join(sweep.block, sweep.states, slot)
+        return True
+    blocked = lead > 0 and is_blocked(sweep, low_half(earliest))
+    if blocked:
+        wait_for(sweep, slot, low_half(earliest))
+    return blocked
+
+
+@inline
+def _settle(sweep: Sweep, slot: int) -> None:
+    if peek(sweep.states, slot) >= 0:
+        return
+    begin, end = arcs_of(sweep.block, slot)
+    for arc in range(begin, end):
+        if peek(sweep.states, sweep.block.neighbors[arc]) == INSIDE:
+            sweep.states[slot] = OUTSIDE
+            return
+    _join(sweep.block, sweep.states, slot)
 
 
 @kernel
-def _sweep(
-    block: Block,
-    ranks: HostArray,
-    states: HostArray,
-    pending: HostArray,
-    cursors: HostArray,
-    natural: bool,
-) -> None:
-    for position in range(len(pending)):
-        if not natural:
-            fetch_rows_ahead(block.indptr, block.neighbors, block.first, pending, position)
-        slot = pending[position]
-        if states[slot] != OPEN:
-            continue
-        row = slot - block.first
-        neighbors = block.neighbors[block.indptr[row] : block.indptr[row + 1]]
-        if len(cursors):
-            # Ghosts and the window's decisions put no neighbour outside, so look for them.
-            at, waits = cursors[row], False
-            for neighbor in neighbors[at:]:
-                if states[neighbor] == INSIDE:
-                    states[slot] = OUTSIDE
-                    break
-                waits = waits or (states[neighbor] == OPEN and precedes(ranks, neighbor, slot))
-                at += not waits
-            cursors[row] = at
-            if at < len(neighbors):
-                continue
-        states[slot] = INSIDE
-        for neighbor in neighbors:
-            states[neighbor] = OUTSIDE
+def _sweep(sweep: Sweep) -> None:
+    settle_buckets(sweep, _attempt, _settle)
+
+
+@kernel
+def _join_in_slot_order(block: Block, states: HostArray) -> None:
+    for slot in range(unsigned(len(states))):
+        if states[slot] == OPEN:
+            _join(block, states, signed(slot))

@@ -6,22 +6,20 @@
 constexpr State INSIDE = 0, OUTSIDE = 1;
 constexpr uint32 LANE_DEGREE = 32;  // Up to here a lane scans a row; above, a warp.
 
-// What a neighbour makes of a vertex: OUTSIDE, still OPEN, or INSIDE if it has no objection.
-DEVICE State verdict_of(uint32 neighbor, const Ranked& vertex, const uint64* ranks, State* states) {
-    const State state = peek(states + neighbor);
-    if (state == INSIDE) return OUTSIDE;
-    return state == OPEN && Ranked(ranks, neighbor).precedes(vertex) ? OPEN : INSIDE;
-}
-
 // LANES lanes scan one row, up to the first neighbour that objects. Returns the vertex's state.
 template <uint32 LANES>
-DEVICE State visit(const Block& block, uint32 slot, const uint64* ranks, State* states) {
-    const Ranked vertex(ranks, slot);
+DEVICE State visit(const Block& block, const Order& order, uint32 slot, State* states) {
+    const uint64 rank = order.rank(slot);
     const uint32 lane = lane_number() % LANES;
     const uint32 begin = block.row_begin(slot), end = block.row_end(slot);
     State verdict = INSIDE;
     for (uint32 base = begin; base < end && verdict == INSIDE; base += LANES) {
-        if (base + lane < end) verdict = verdict_of(block.neighbor(base + lane), vertex, ranks, states);
+        if (base + lane < end) {
+            const uint32 neighbor = block.neighbor(base + lane);
+            const State state = peek(states + neighbor);
+            if (state == INSIDE) verdict = OUTSIDE;
+            if (state == OPEN && order.precedes(neighbor, slot, rank)) verdict = OPEN;
+        }
         if (LANES > 1 && __any_sync(ALL_LANES, verdict != INSIDE))
             verdict = __any_sync(ALL_LANES, verdict == OUTSIDE) ? OUTSIDE : OPEN;
     }
@@ -32,7 +30,7 @@ DEVICE State visit(const Block& block, uint32 slot, const uint64* ranks, State* 
     return verdict;
 }
 
-KERNEL settle(VERTEX_PARAMETERS, uint32 sweeps, uint8* settled_any) {
+KERNEL settle(BLOCK_PARAMETERS, ORDER_PARAMETERS, State* states, uint32 sweeps, uint8* settled_any) {
     const Block block = BLOCK;
     bool settled = false, waits = true;
     for (uint32 sweep = 0; sweep < sweeps && __any_sync(ALL_LANES, waits); ++sweep) {
@@ -41,10 +39,10 @@ KERNEL settle(VERTEX_PARAMETERS, uint32 sweeps, uint8* settled_any) {
             const uint32 slot = base + lane_number();
             const bool open = slot < stop && peek(states + slot) == OPEN;
             const bool needs_warp = open && block.row_end(slot) - block.row_begin(slot) > LANE_DEGREE;
-            State state = open && !needs_warp ? visit<1>(block, slot, ranks, states) : OPEN;
+            State state = open && !needs_warp ? visit<1>(block, ORDER, slot, states) : OPEN;
             for (uint32 lanes = __ballot_sync(ALL_LANES, needs_warp); lanes; lanes &= lanes - 1) {
                 const uint32 lane = __ffs(lanes) - 1;
-                const State found = visit<WARP>(block, base + lane, ranks, states);
+                const State found = visit<WARP>(block, ORDER, base + lane, states);
                 if (lane == lane_number()) state = found;
             }
             settled |= open && state != OPEN;

@@ -14,36 +14,39 @@ from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import vertex_hashes
 from distgraph.algorithms.matching._block import NO_SUITOR, NOBODY, MatchingBlock
 from distgraph.algorithms.matching._cpu import CpuMatching
-from distgraph.algorithms.matching._cuda import CudaMatching
+from distgraph.algorithms.matching._variants import VARIANTS, variant_for
 from distgraph.devices._jit import kernel
+from distgraph.engine._run import Run
 from distgraph.engine._solver import Decisions, Items, Phase, Solver
 from distgraph.graph._shard import Shard
 
-_BLOCK_TYPES: dict[str, type[MatchingBlock]] = {"cpu": CpuMatching, "gpu": CudaMatching}
 
-
-def matching_solver(shard: Shard, seed: int) -> Solver:
-    """The results are each vertex's mate, and the weight of its pair."""
+def greedy_matching(run: Run, seed: int, variant: str) -> tuple[DeviceArray, DeviceArray]:
+    """Each owned vertex's mate, and the weight of its pair."""
+    shard = run.shard
     targets = shard.per_slot(NOBODY, np.int64)
     offer_weights = shard.per_slot(0, np.int64)
     offer_ties = shard.per_slot(NO_SUITOR, np.uint64)
     per_slot = (vertex_hashes(shard, seed), targets, offer_weights, offer_ties)
+    block_type = _block_type(shard, variant)
     blocks = [
-        _BLOCK_TYPES[shard.device.name](shard.device, block, *views)
+        block_type(shard.device, block, *views)
         for block, *views in zip(shard.blocks, *map(shard.by_block, per_slot), strict=True)
     ]
-
-    def results() -> list[DeviceArray]:
-        xp = shard.device.xp
-        weights = [xp.empty(0), *(block.pair_weights() for block in blocks)]
-        return [shard.owned(targets), xp.concatenate(weights)]
-
     # A window must find both ends of every pair closed, on every ghost: hence two exchanges.
     phases = [
         Phase([block.propose for block in blocks], [targets]),
         Phase([block.answer for block in blocks], [offer_weights, offer_ties]),
     ]
-    return Solver(blocks, phases, _match_in_order, results)
+    run.settle(Solver(blocks, phases, _match_in_order))
+    weights = shard.device.run_all([block.pair_weights for block in blocks])
+    return shard.owned(targets), shard.joined(weights, np.float64)
+
+
+def _block_type(shard: Shard, variant: str) -> type[MatchingBlock]:
+    if shard.device.name == "cpu":
+        return CpuMatching
+    return VARIANTS[variant_for(shard.largest(shard.degrees)) if variant == "auto" else variant]
 
 
 def _match_in_order(items: Items) -> Decisions:

@@ -1,0 +1,21 @@
+"""What the API asks of an algorithm."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from distgraph._types import DeviceArray
+from distgraph.engine._run import Run
+
+
+@dataclass
+class Outcome:
+    arrays: list[DeviceArray]
+    """Each has an entry for every owned vertex."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """For the stats; the same on every worker."""
+
+
+class Job(Protocol):
+    """An algorithm with its options. It is sent to every worker."""
+
+    def solve(self, run: Run) -> Outcome: ...

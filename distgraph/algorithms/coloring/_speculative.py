@@ -1,0 +1,150 @@
+"""Speculative colouring: colour all tiles at once, uncolour the losers of clashes, and repeat.
+
+A tile sees its own fresh colours, and other tiles as the previous pass left them. So the result
+depends on no schedule and, since blocks end on tile bounds, on no partition.
+
+Grosset, Zhu, Liu, Venkatasubramanian and Hall, PPoPP 2011.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.algorithms._order import Order, precedes
+from distgraph.algorithms._rows import ROW_HEADERS, RowStep
+from distgraph.algorithms._vertex_block import OPEN, vertex_solver
+from distgraph.algorithms.coloring._greedy import BLOCK_TYPES
+from distgraph.devices._jit import allocating_kernel, inline, kernel, select, signed, unsigned
+from distgraph.engine._run import Run
+from distgraph.graph import _tiles
+from distgraph.graph._block import Block, arcs_of, first_arc_from
+
+HEURISTICS = ("first_fit", "sdo", "max_out", "min_out")
+_FIRST_FIT, _SDO, _MAX_OUT, _MIN_OUT = range(len(HEURISTICS))
+PROGRAM = (*ROW_HEADERS, Path(__file__).with_name("speculative.cu"))
+
+WARP_PER_TILE = False
+"""On a GPU: whether a warp takes each tile, or a thread. It changes no answer."""
+_FEW_OPEN = 1 / 256
+_SLOW_FALL = 7 / 8
+
+
+def speculate(run: Run, order: Order, heuristic: str) -> DeviceArray:
+    """The colour of each slot. Of two vertices that clash, the later in ``order`` tries again."""
+    shard = run.shard
+    settled, fresh = shard.per_slot(OPEN, np.int32), shard.per_slot(OPEN, np.int32)
+    scores = shard.device.xp.empty(len(fresh), np.int64)
+    rule = (
+        np.uint32(HEURISTICS.index(heuristic)),
+        np.uint32(_tiles.TILE),
+        np.bool_(WARP_PER_TILE),
+        np.uint32(run.largest(shard.degrees) + 1),
+    )
+    n_open = shard.n_vertices
+    while True:
+        RowStep(_color_tiles, PROGRAM)(shard, settled, fresh, scores, *rule)
+        run.share(fresh)
+        RowStep(_keep_winners, PROGRAM)(shard, order, fresh, settled)
+        run.share(settled)
+        n_open, were_open = run.end_round(run.count(settled == OPEN)), n_open
+        if n_open <= _FEW_OPEN * shard.n_vertices or n_open > _SLOW_FALL * were_open:
+            break
+    if n_open:
+        run.settle_in_windows(vertex_solver(shard, BLOCK_TYPES[shard.device.name], order, settled))
+    return settled
+
+
+@inline
+def _mark_colors(
+    block: Block,
+    settled: HostArray,
+    fresh: HostArray,
+    tile: range,
+    slot: int,
+    marks: HostArray,
+) -> int:
+    """Give a new stamp, kept in ``marks[0]``, to ``marks[2 + color]``. Counts the colours."""
+    marks[0] += 1
+    stamp, count = marks[0], 0
+    marks[2 + OPEN] = stamp
+    begin, end = arcs_of(block, slot)
+    for arc in range(begin, end):
+        neighbor = block.neighbors[arc]
+        in_tile = unsigned(neighbor - tile.start) < unsigned(tile.stop - tile.start)
+        cell = unsigned(2 + (fresh[neighbor] if in_tile else settled[neighbor]))
+        count += marks[cell] != stamp
+        marks[cell] = stamp
+    return count
+
+
+@inline
+def _arcs_in_tile(block: Block, tile: range, slot: int) -> tuple[int, int]:
+    low, end = first_arc_from(block, slot, tile.start), signed(arcs_of(block, slot)[1])
+    high = low
+    while high < end and block.neighbors[high] < tile.stop:
+        high += 1
+    return low, high
+
+
+@allocating_kernel
+def _color_tiles(
+    block: Block,
+    low: int,
+    high: int,
+    settled: HostArray,
+    fresh: HostArray,
+    scores: HostArray,
+    heuristic: int,
+    tile_size: int,
+    by_warp: bool,
+    most_colors: int,
+) -> None:
+    """A score is the heuristic's count above the degree. The highest goes first."""
+    marks = np.zeros(most_colors + 3, np.int64)
+    for start in range(low, high, tile_size):
+        tile, n_open = range(start, min(start + tile_size, high)), 0
+        for slot in tile:
+            fresh[slot], scores[slot] = settled[slot], OPEN
+        for slot in tile:
+            if fresh[slot] == OPEN:
+                begin, end = arcs_of(block, slot)
+                degree, count = signed(end - begin), 0
+                if heuristic == _SDO:
+                    count = _mark_colors(block, settled, fresh, tile, slot, marks)
+                elif heuristic != _FIRST_FIT:
+                    near, far = _arcs_in_tile(block, tile, slot)
+                    outside = degree - (far - near)
+                    count = outside if heuristic == _MAX_OUT else 2**31 - 1 - outside
+                scores[slot] = 0 if heuristic == _FIRST_FIT else count << 32 | degree
+                n_open += 1
+        for _ in range(n_open):
+            chosen, best = start, OPEN
+            for slot in tile:
+                chosen, best = select(scores[slot] > best, slot, chosen), max(best, scores[slot])
+            _mark_colors(block, settled, fresh, tile, chosen, marks)
+            color = 0
+            while marks[2 + color] == marks[0]:
+                color += 1
+            fresh[chosen], scores[chosen] = color, OPEN
+            if heuristic == _SDO:
+                near, far = _arcs_in_tile(block, tile, chosen)
+                for neighbor in block.neighbors[near:far]:
+                    if fresh[neighbor] == OPEN:
+                        count = _mark_colors(block, settled, fresh, tile, signed(neighbor), marks)
+                        scores[neighbor] = count << 32 | scores[neighbor] & 0xFFFFFFFF
+
+
+@kernel
+def _keep_winners(
+    block: Block, low: int, high: int, order: Order, fresh: HostArray, settled: HostArray
+) -> None:
+    for slot in range(low, high):
+        if settled[slot] == OPEN:
+            begin, end = arcs_of(block, slot)
+            for arc in range(begin, end):
+                neighbor = block.neighbors[arc]
+                if fresh[neighbor] == fresh[slot] and precedes(order, signed(neighbor), slot):
+                    break
+            else:
+                settled[slot] = fresh[slot]

@@ -1,0 +1,106 @@
+"""Four ways for a GPU to let a queue of vertices propose. All give one answer.
+
+Naim et al. compare four variants of Suitor on a GPU. These four are our own.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from distgraph._types import DeviceArray
+from distgraph.algorithms.matching._block import CLOSED, NO_SUITOR
+from distgraph.algorithms.matching._cuda import CudaMatching
+from distgraph.devices._cuda import GROUP_THREADS, WARP
+
+VERTICES_PER_WARP = WARP
+"""From 1 to 32, for ``warp`` and ``queue``. Fewer balance skewed rows better, but idle lanes."""
+HUB_DEGREE = 2048
+"""Above this degree ``queue`` scans a row with a group of threads, and no variant retries."""
+TRIES_PER_LAUNCH = 32
+
+
+class _InGenerations(CudaMatching):
+    """All choose against the same offers, then all bid."""
+
+    def _bid(self, queue: DeviceArray, losers: DeviceArray, n_losers: DeviceArray) -> None:
+        for name in ("bid_weights", "bid_ties"):
+            self._launch(name, len(queue), queue, np.uint32(len(queue)), losers, n_losers)
+
+
+class _Queue(_InGenerations):
+    """One worklist for the device. A lane, a warp or a group scans a row, by its length."""
+
+    def _advance(self, queue: DeviceArray, losers: DeviceArray, lengths: DeviceArray) -> None:
+        count, n_hubs = len(queue), lengths[1:]
+        most_hubs = min(count, len(self.block.neighbors) // HUB_DEGREE)
+        hubs = self.device.xp.empty(most_hubs, np.uint32)
+        threads, per_warp = _spread(count, self.device.resident_threads)
+        limits = (per_warp, np.uint32(HUB_DEGREE))
+        self._launch("choose", threads, queue, np.uint32(count), *limits, hubs, n_hubs)
+        self._launch("choose_for_hubs", most_hubs * GROUP_THREADS, hubs, n_hubs)
+        self._bid(queue, losers, lengths)
+
+
+class _Sorted(_InGenerations):
+    """Rows are sorted once, best edge first, and each vertex keeps a cursor."""
+
+    @cached_property
+    def _sorted_rows(self) -> tuple[DeviceArray, DeviceArray]:
+        device, block = self.device, self.block
+        rows, hashes = (device.xp.empty(len(block.neighbors), np.uint64) for _ in range(2))
+        self._launch("key_arcs", block.n_owned * WARP, rows, hashes)
+        arcs = device.argsort(hashes)
+        del hashes
+        if len(block.weights):
+            arcs = arcs[device.argsort((CLOSED - block.weights[arcs]).view(np.uint64))]
+        best_first = arcs[device.argsort(rows[arcs])].astype(np.uint32)
+        return best_first, device.xp.zeros(block.n_owned, np.uint32)
+
+    def _advance(self, queue: DeviceArray, losers: DeviceArray, lengths: DeviceArray) -> None:
+        count = len(queue)
+        self._launch("choose_from_sorted", count, queue, np.uint32(count), *self._sorted_rows)
+        self._bid(queue, losers, lengths)
+
+
+class _Thread(CudaMatching):
+    """A thread scans a row, bids, and goes on with whom it displaced."""
+
+    @cached_property
+    def _bids(self) -> DeviceArray:
+        return self.device.xp.full(self.block.n_owned, NO_SUITOR, np.uint64)
+
+    def _kernel_for(self, count: int) -> tuple[str, int, np.uint32]:
+        return "retry_by_threads", count, np.uint32(WARP)
+
+    def _advance(self, queue: DeviceArray, losers: DeviceArray, lengths: DeviceArray) -> None:
+        name, threads, per_warp = self._kernel_for(len(queue))
+        limits = (per_warp, np.uint32(TRIES_PER_LAUNCH), np.uint32(HUB_DEGREE))
+        work = (self._bids, queue, np.uint32(len(queue)))
+        self._launch(name, threads, *work, *limits, losers, lengths)
+        self._launch("commit_bids", self.block.n_owned, self._bids)
+
+
+class _Warp(_Thread):
+    """A warp scans each of its vertices' rows, and retries from its own queue."""
+
+    def _kernel_for(self, count: int) -> tuple[str, int, np.uint32]:
+        return "retry_by_warps", *_spread(count, self.device.resident_threads)
+
+
+VARIANTS: dict[str, type[CudaMatching]] = {
+    "thread": _Thread,
+    "warp": _Warp,
+    "queue": _Queue,
+    "sorted": _Sorted,
+}
+
+
+def variant_for(largest_degree: int) -> str:
+    """Without long rows there is nothing to balance, and retrying at once saves launches."""
+    return "thread" if largest_degree <= WARP else "queue"
+
+
+def _spread(count: int, resident_threads: int) -> tuple[int, np.uint32]:
+    """Threads, and vertices a warp. A warp scans rows in turn, so a short queue is spread thin."""
+    per_warp = min(VERTICES_PER_WARP, -(-count * WARP // resident_threads))
+    return -(-count // per_warp) * WARP, np.uint32(per_warp)

@@ -1,0 +1,31 @@
+// The variant `sorted`: a refusal is for good, so a cursor passes each of a row's edges just once.
+
+KERNEL key_arcs(SUITOR_PARAMETERS, uint64* rows, uint64* edge_hashes) {
+    const Suitors suitors = SUITORS;
+    const Block& block = suitors.block;
+    for (uint32 slot = first + warp_number(); slot < stop; slot += warp_count())
+        for (uint32 arc = block.row_begin(slot) + lane_number(); arc < block.row_end(slot); arc += WARP) {
+            rows[arc] = slot;
+            edge_hashes[arc] = suitors.tie(slot, block.neighbor(arc)) >> 32;
+        }
+}
+
+KERNEL choose_from_sorted(SUITOR_PARAMETERS, const uint32* queue, uint32 count, const uint32* best_first,
+                          uint32* cursors) {
+    const Suitors suitors = SUITORS;
+    const Block& block = suitors.block;
+    for (uint32 at = thread_number(); at < count; at += thread_count()) {
+        const uint32 slot = queue[at], begin = block.row_begin(slot), end = block.row_end(slot);
+        Candidate best{0, 0, NO_ARC};
+        uint32 cursor = begin + cursors[slot - first];
+        // No offer is below 0, so an edge of negative weight is always refused.
+        for (; cursor < end; ++cursor) {
+            const uint32 arc = best_first[cursor], neighbor = block.neighbor(arc);
+            if (suitors.refuses(neighbor, slot, suitors.weight(arc))) continue;
+            best = {0, neighbor, int(arc)};
+            break;
+        }
+        cursors[slot - first] = cursor - begin;
+        record(suitors, slot, best);
+    }
+}

@@ -1,0 +1,66 @@
+// Visiting rows with one lane each, or with a whole warp where they are long. See _rows.py.
+
+constexpr uint32 LONG_ROW = 32;
+
+#define ROW_PARAMETERS BLOCK_PARAMETERS, const double *weights, bool weighted, const int64 *indices
+
+// The COUNT lanes that share a row. All of them must make each call, and all get its result.
+template <uint32 COUNT>
+struct Lanes {
+    static constexpr uint32 count = COUNT;
+
+    DEVICE uint32 own() const { return lane_number() % COUNT; }
+    DEVICE bool leads() const { return own() == 0; }
+
+    DEVICE void sync() const {
+        if (COUNT > 1) __syncwarp();
+    }
+
+    template <typename T>
+    DEVICE T across(T value, uint32 distance) const { return __shfl_xor_sync(ALL_LANES, value, distance); }
+
+    template <typename T, typename Combine>
+    DEVICE T reduce(T value, Combine combine) const {
+        for (uint32 distance = COUNT / 2; distance; distance /= 2) value = combine(value, across(value, distance));
+        return value;
+    }
+
+    template <typename T> DEVICE T sum(T value) const { return reduce(value, [](T a, T b) { return T(a + b); }); }
+    template <typename T> DEVICE T least(T value) const { return reduce(value, [](T a, T b) { return b < a ? b : a; }); }
+    template <typename T> DEVICE T most(T value) const { return reduce(value, [](T a, T b) { return b > a ? b : a; }); }
+    DEVICE uint64 bits(uint64 value) const { return reduce(value, [](uint64 a, uint64 b) { return a | b; }); }
+    DEVICE bool any(bool value) const { return COUNT > 1 ? __any_sync(ALL_LANES, value) : value; }
+};
+
+// This lane's share of a row. It needs `block` and `lanes` in scope.
+#define EACH_ARC(arc, slot) \
+    for (uint32 arc = block.row_begin(slot) + lanes.own(), end = block.row_end(slot); arc < end; arc += lanes.count)
+
+// Call visit(lanes, slot) for each owned slot that is wanted.
+template <typename Wanted, typename Visit>
+DEVICE void each_row(const Block& block, Wanted wanted, Visit visit) {
+    for (uint32 base = block.first + warp_number() * WARP; base < block.stop; base += thread_count()) {
+        const uint32 slot = base + lane_number();
+        const bool chosen = slot < block.stop && wanted(slot);
+        const bool is_long = chosen && block.row_end(slot) - block.row_begin(slot) > LONG_ROW;
+        if (chosen && !is_long) visit(Lanes<1>{}, slot);
+        for (uint32 waiting = __ballot_sync(ALL_LANES, is_long); waiting; waiting &= waiting - 1)
+            visit(Lanes<WARP>{}, base + __ffs(waiting) - 1);
+    }
+}
+
+template <typename Visit>
+DEVICE void each_row(const Block& block, Visit visit) {
+    each_row(block, [](uint32) { return true; }, visit);
+}
+
+// Bit i says whether color_of gives `lowest + i` for any neighbour.
+template <typename Team, typename ColorOf>
+DEVICE uint64 colors_around(const Block& block, Team lanes, uint32 slot, uint32 lowest, ColorOf color_of) {
+    uint64 seen = 0;
+    EACH_ARC(arc, slot) {
+        const uint32 bit = color_of(block.neighbor(arc)) - lowest;
+        if (bit < 64) seen |= 1ull << bit;
+    }
+    return lanes.bits(seen);
+}
