@@ -9,7 +9,6 @@ are present, it also runs the tests marked `gpu` with pytest, and two dask-cuda 
 import argparse
 import importlib.util
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -27,6 +26,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.g
 import distgraph as dg  # noqa: E402
 from distgraph.devices._select import why_no_gpu  # noqa: E402
 from distgraph.io._generators import Generator, Grid, Rmat, Uniform  # noqa: E402
+from scripts.benchmark.gpu import median_seconds, spmv_seconds  # noqa: E402
 
 DEADLINE_SECONDS = 450
 JOBS: dict[str, Callable[..., Any]] = {"color": dg.color, "match": dg.match, "mis": dg.mis}
@@ -106,31 +106,6 @@ def timings(scale: int) -> bool:
                     f"{'yes' if equal else 'NO'}"
                 )
     return all_equal
-
-
-def spmv_seconds(graph: dg.Graph) -> float:
-    """One float64 product with the same arrays: about the least that a pass over them can take."""
-    import cupy
-    import cupyx.scipy.sparse
-
-    (block,) = graph._shard.get().blocks
-    arrays = (block.weights, block.neighbors.view(np.int32), block.indptr.astype(np.int32))
-    matrix = cupyx.scipy.sparse.csr_matrix(arrays, shape=(graph.n_vertices,) * 2)
-    matrix.has_canonical_format = True
-    vector = cupy.asarray(np.random.default_rng(0).random(graph.n_vertices))
-    return median_seconds(lambda: matrix @ vector)
-
-
-def median_seconds(work: Callable[[], object]) -> float:
-    import cupy
-
-    spent = []
-    for _ in range(6):
-        started = time.perf_counter()
-        work()
-        cupy.cuda.Device().synchronize()
-        spent.append(time.perf_counter() - started)
-    return statistics.median(spent[1:])
 
 
 def cluster(scale: int) -> bool:

@@ -1,13 +1,4 @@
-"""Measure whole jobs, from file to result.
-
-    python scripts/benchmark_loading.py [csv] [scale] [ghosts]
-
-csv     `distgraph match` against a script of pandas and NetworKit (the extra `benchmark`)
-scale   time and peak memory of all three algorithms on four workers, as the graph grows
-ghosts  bytes for each edge and ghosts for each arc, as the blocks multiply
-
-Files go to the system's temporary folder; `scale` needs 6 GB there, and 16 GB of memory.
-"""
+"""Whole jobs, from file to result. Files go to the system's temporary folder."""
 
 import argparse
 import json
@@ -23,6 +14,8 @@ import psutil
 
 import distgraph as dg
 from distgraph.io._generators import Grid, Rmat, Uniform
+
+from .timing import status_mib
 
 DISTGRAPH = [sys.executable, "-m", "distgraph"]
 REPEATS = 3
@@ -45,26 +38,16 @@ pairs.to_csv(sys.argv[2], index=False)
 """
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help="csv, scale, ghosts (default: all)")
-    parser.add_argument("--scales", type=int, nargs="+", default=[8, 20, 22, 24])
-    parser.add_argument("--job", help=argparse.SUPPRESS)
-    args = parser.parse_args()
-    if args.job:
-        print(json.dumps(whole_job(Path(args.job))))
-        return
-    for part in args.parts or ("csv", "scale", "ghosts"):
-        with tempfile.TemporaryDirectory() as folder:
-            if part == "csv":
-                against_pandas(Path(folder))
-            elif part == "scale":
-                growth(Path(folder), args.scales)
-            elif part == "ghosts":
-                ghost_shares()
-            else:
-                parser.error(f"no such part: {part}")
-        print()
+def csv(args: argparse.Namespace) -> None:
+    """`distgraph match` on a CSV file, against a script of pandas and NetworKit."""
+    with tempfile.TemporaryDirectory() as folder:
+        against_pandas(Path(folder))
+
+
+def growth(args: argparse.Namespace) -> None:
+    """Time and peak memory on four workers as the graph grows: needs 16 GB, and 6 GB of disk."""
+    with tempfile.TemporaryDirectory() as folder:
+        on_four_workers(Path(folder), [8, args.scale + 1, args.scale + 3, args.scale + 5])
 
 
 def against_pandas(folder: Path) -> None:
@@ -93,14 +76,14 @@ def against_pandas(folder: Path) -> None:
         print(f"| {edges.stem} | {size:.0f} | {theirs:.1f} | {ours:.1f} | {theirs / ours:.1f} |")
 
 
-def growth(folder: Path, scales: list[int]) -> None:
+def on_four_workers(folder: Path, scales: list[int]) -> None:
     print("| Scale | Edges | Load, s | Solve, s | Verify and write, s | ns an edge | Blocks, MiB "
           "| Peak of all, MiB | Peak / blocks | Client's peak, MiB |")  # fmt: skip
     print("| --- " * 10 + "|")
     for scale in [scales[0], *scales]:
         run([*DISTGRAPH, "generate", "rmat", "--scale", str(scale), "-o", folder / "edges.parquet"])
         with subprocess.Popen(
-            [sys.executable, __file__, "--job", folder], stdout=subprocess.PIPE
+            [sys.executable, "-m", __name__, folder], stdout=subprocess.PIPE
         ) as job:
             peak = peak_of_family(job)
             facts = json.loads(job.communicate()[0])
@@ -111,7 +94,7 @@ def growth(folder: Path, scales: list[int]) -> None:
         print(
             f"| {scale} | {facts['edges']:,} | {' | '.join(f'{one:.1f}' for one in seconds)} "
             f"| {sum(seconds) / facts['edges'] * 1e9:,.0f} | {facts['bytes'] / 2**20:,.0f} "
-            f"| {peak / 2**20:,.0f} | {peak / facts['bytes']:.2f} | {facts['client'] / 1024:.0f} |",
+            f"| {peak / 2**20:,.0f} | {peak / facts['bytes']:.2f} | {facts['client']:.0f} |",
             flush=True,
         )
 
@@ -132,7 +115,7 @@ def whole_job(folder: Path) -> dict[str, float]:
             "load": loaded - started,
             "solve": solving,
             "rest": time.perf_counter() - loaded - solving,
-            "client": int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]),
+            "client": status_mib("VmHWM"),
         }
 
 
@@ -150,7 +133,8 @@ def peak_of_family(job: "subprocess.Popen[bytes]") -> int:
     return peak
 
 
-def ghost_shares() -> None:
+def ghosts(args: argparse.Namespace) -> None:
+    """Bytes for each edge and ghosts for each arc, as the blocks multiply."""
     counts = (1, 8, 64, 512)
     graphs = {
         "R-MAT 20": Rmat(20),
@@ -176,4 +160,4 @@ def run(command: list[str | Path]) -> float:
 
 
 if __name__ == "__main__":
-    main()
+    print(json.dumps(whole_job(Path(sys.argv[1]))))

@@ -1,0 +1,129 @@
+"""On a GPU: every variant, cuSPARSE's csrcolor, and one SpMV as the memory floor."""
+
+import argparse
+import ctypes
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+import distgraph as dg
+from distgraph.algorithms.coloring._speculative import HEURISTICS
+from distgraph.api._jobs import VARIANTS
+from distgraph.devices._select import why_no_gpu
+
+from . import checks, graphs
+from .methods import TILE_SIZES, speculation
+from .timing import Check, print_table
+
+
+def gpu(args: argparse.Namespace) -> None:
+    """Every variant and tile, csrcolor and one SpMV. Try --scale 24."""
+    if obstacle := why_no_gpu():
+        raise SystemExit(f"no GPU: {obstacle}")
+    for case in graphs.generated(args.scale):
+        with dg.load(case.data, device="gpu") as graph:
+            floor = spmv_seconds(graph)
+            header = ["Job", "ms", "SpMVs", "Peak, MiB", "Result"]
+            title = f"{case.name}: one SpMV takes {floor * 1e3:.2f} ms"
+            print_table(title, header, _rows(case, graph, floor))
+
+
+def spmv_seconds(graph: dg.Graph) -> float:
+    """One float64 product with the same arrays: about the least that a pass over them can take."""
+    import cupy
+
+    matrix = _on_device(graph)
+    vector = cupy.asarray(np.random.default_rng(0).random(graph.n_vertices))
+    return median_seconds(lambda: matrix @ vector)
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    import cupy
+
+    spent = []
+    for _ in range(6):
+        started = time.perf_counter()
+        work()
+        cupy.cuda.Device().synchronize()
+        spent.append(time.perf_counter() - started)
+    return statistics.median(spent[1:])
+
+
+def _rows(case: graphs.Case, graph: dg.Graph, floor: float) -> Iterator[list[object]]:
+    """A run keeps nothing on its graph, so one load, which takes long, serves all."""
+    import cupy
+
+    pool = cupy.get_default_memory_pool()
+    for name, run, check in _entrants(graph):
+        pool.free_all_blocks()
+        before = pool.total_bytes()
+        result = run()
+        peak = (pool.total_bytes() - before) / 2**20
+        values = result.get() if isinstance(result, cupy.ndarray) else result._values
+        seconds = median_seconds(run)
+        yield [name, seconds * 1e3, seconds / floor, peak, check(case.matrix, values)]
+
+
+def _entrants(graph: dg.Graph) -> Iterator[tuple[str, Callable[[], Any], Check]]:
+    yield "Set", partial(dg.mis, graph), checks.members
+    yield "Colouring", partial(dg.color, graph), checks.colors
+    for variant in VARIANTS:
+        for per_warp in (4, 8, 16, 32) if variant in ("warp", "queue") else (32,):
+            run = partial(_match, graph, variant, per_warp)
+            yield f"Matching, {variant}, {per_warp} a warp", run, checks.weight
+    tiles = {(name, 16) for name in HEURISTICS} | {("first_fit", size) for size in TILE_SIZES}
+    for heuristic, size in sorted(tiles):
+        for by_warp in (False, True):
+            name = f"Speculative, {heuristic}, a {'warp' if by_warp else 'thread'} for {size}"
+            yield name, partial(speculation(heuristic, size, by_warp), graph), checks.colors
+    yield "cuSPARSE csrcolor", partial(_csrcolor, _on_device(graph)), checks.colors
+
+
+def _match(graph: dg.Graph, variant: str, per_warp: int) -> dg.Matching:
+    with patch("distgraph.algorithms.matching._variants.VERTICES_PER_WARP", per_warp):
+        return dg.match(graph, variant=variant)
+
+
+def _on_device(graph: dg.Graph) -> Any:
+    import cupyx.scipy.sparse
+
+    (block,) = graph._shard.get().blocks
+    arrays = (block.weights, block.neighbors.view(np.int32), block.indptr.astype(np.int32))
+    matrix = cupyx.scipy.sparse.csr_matrix(arrays, shape=(graph.n_vertices,) * 2)
+    matrix.has_canonical_format = True
+    return matrix
+
+
+def _csrcolor(matrix: Any) -> Any:
+    """CuPy does not wrap it, so it is called in the library that CuPy has loaded."""
+    import cupy
+    import psutil
+
+    handle = ctypes.c_void_p(cupy.cuda.device.get_cusparse_handle())
+    paths = (mapping.path for mapping in psutil.Process().memory_maps())
+    library = ctypes.CDLL(next(path for path in paths if "libcusparse.so" in path))
+    description, info, n_colors = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int()
+    library.cusparseCreateMatDescr(ctypes.byref(description))
+    library.cusparseCreateColorInfo(ctypes.byref(info))
+    colors, reordering = cupy.empty((2, matrix.shape[0]), np.int32)
+
+    def pointers(*arrays: Any) -> list[ctypes.c_void_p]:
+        return [ctypes.c_void_p(array.data.ptr) for array in arrays]
+
+    status = library.cusparseDcsrcolor(
+        *(handle, matrix.shape[0], matrix.nnz, description),
+        *pointers(matrix.data, matrix.indptr, matrix.indices),
+        *(ctypes.byref(ctypes.c_double(1)), ctypes.byref(n_colors)),
+        *pointers(colors, reordering),
+        info,
+    )
+    library.cusparseDestroyColorInfo(info)
+    library.cusparseDestroyMatDescr(description)
+    if status:
+        raise SystemExit(f"csrcolor failed with status {status}")
+    return colors

@@ -1,0 +1,90 @@
+"""The graphs that are timed, each in a form for distgraph and in one for its peers."""
+
+import csv
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+import distgraph as dg
+from distgraph.io._generators import Grid, Rmat, Uniform
+
+LARGE_EDGES = 500_000
+
+
+@dataclass
+class Case:
+    name: str
+    data: Any
+    """What `dg.load` is given."""
+
+    @cached_property
+    def matrix(self) -> scipy.sparse.csr_array:
+        """Symmetric, with sorted rows and no diagonal."""
+        return matrix_of(self.data)
+
+    @property
+    def n_edges(self) -> int:
+        return self.matrix.nnz // 2
+
+
+def matrix_of(data: Any) -> scipy.sparse.csr_array:
+    with warnings.catch_warnings(action="ignore"), dg.load(data, device="cpu") as graph:
+        (block,) = graph._shard.get().blocks
+    weights = block.weights.copy() if len(block.weights) else np.ones(len(block.neighbors))
+    arrays = (weights, block.neighbors.astype(np.int32), block.indptr.astype(np.int32))
+    return scipy.sparse.csr_array(arrays, shape=(block.n_owned,) * 2)
+
+
+def generated(scale: int) -> list[Case]:
+    """At scale 19: R-MAT 19, 10^6 vertices of degree 16, and a stencil on 64^3."""
+    count, side = round(10**6 * 2.0 ** (scale - 19)), round(2 ** ((scale - 1) / 3))
+    return [
+        Case(f"R-MAT {scale}", Rmat(scale)),
+        Case("Uniform", Uniform(count)),
+        Case("Stencil", Grid((side,) * 3, diagonals=True)),
+    ]
+
+
+def tied(case: Case) -> Case:
+    pattern = matrix_of(replace(case.data, weighted=False))
+    return Case(f"{case.name}, tied", scipy.sparse.triu(pattern) * 0.5)
+
+
+def with_hub(degree: int) -> Case:
+    """A uniform graph, and one more vertex beside all others."""
+    edges = scipy.sparse.triu(matrix_of(Uniform(degree)), format="coo")
+    spokes = np.random.default_rng(0).random(degree)
+    ends = np.append(edges.row, np.arange(degree)), np.append(edges.col, np.full(degree, degree))
+    matrix = scipy.sparse.coo_array((np.append(edges.data, spokes), ends), (degree + 1,) * 2)
+    return Case("Uniform, with a hub", matrix)
+
+
+def references(folder: Path | None) -> dict[str, dict[str, str]]:
+    """For each graph file in the folder, its row of `reference.tsv`."""
+    if folder is None:
+        return {}
+    with open(folder / "reference.tsv", encoding="utf-8") as lines:
+        return {row["file"]: row for row in csv.DictReader(lines, delimiter="\t")}
+
+
+def public(folder: Path | None, least_edges: int = 0) -> list[Case]:
+    return [
+        Case(name, with_hashed_weights(matrix_of(folder / name)))
+        for name, row in references(folder).items()
+        if folder and int(row["edges"]) >= least_edges
+    ]
+
+
+def with_hashed_weights(matrix: scipy.sparse.csr_array) -> scipy.sparse.coo_array:
+    """Distinct weights in (0, 1], those under which the reference matchings were found."""
+    upper = scipy.sparse.triu(matrix, format="coo")
+    golden = np.uint64(0x9E3779B97F4A7C15)
+    mixed = (upper.row.astype(np.uint64) << np.uint64(32) | upper.col.astype(np.uint64)) * golden
+    mixed = (mixed ^ mixed >> np.uint64(32)) * golden
+    upper.data = ((mixed >> np.uint64(11)) + np.uint64(1)) / 2**53
+    return upper

@@ -1,0 +1,93 @@
+"""Timing entrants in turns, each time on a fresh copy of the graph, and verifying every result."""
+
+import ctypes
+import gc
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import distgraph as dg
+
+from .graphs import Case
+
+
+class Trial(NamedTuple):
+    run: Callable[[], Any]
+    """The part that is timed."""
+    values: Callable[[Any], Any] = lambda result: result
+    """From what ``run`` returned to an array with an entry for each vertex."""
+
+
+Entrant = Callable[[Case], AbstractContextManager[Trial]]
+"""Loads the graph in its own form, which is not timed."""
+Check = Callable[[Any, Any], float]
+
+
+class Score(NamedTuple):
+    ms: float
+    held_mib: float
+    """What loading the graph added to the process's resident memory."""
+    peak_mib: float
+    """The most that the run added to that."""
+    quality: float
+
+
+def ours(solve: Callable[[dg.Graph], Any], **loading: Any) -> Entrant:
+    """The time includes gathering the result's array."""
+
+    @contextmanager
+    def entrant(case: Case) -> Iterator[Trial]:
+        with dg.load(case.data, **{"device": "cpu", **loading}) as graph:
+            yield Trial(lambda: solve(graph)._values)
+
+    return entrant
+
+
+def contest(case: Case, entrants: Sequence[Entrant], check: Check, repeats: int) -> list[Score]:
+    """Medians. The first turn is left out, since it may load compiled code, unless it is long."""
+    scores = [[_score(case, entrant, check)] for entrant in entrants]
+    for _ in range(repeats):
+        for entrant, own in zip(entrants, scores, strict=True):
+            if own[0].ms < 20_000:
+                own.append(_score(case, entrant, check))
+    return [Score(*map(statistics.median, zip(*own[1:] or own, strict=True))) for own in scores]
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n{title}\n\n| {' | '.join(header)} |\n{'| --- ' * len(header)}|")
+    for row in rows:
+        print(f"| {' | '.join(map(_shown, row))} |", flush=True)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 10 or value.is_integer() else f"{value:.1f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _score(case: Case, entrant: Entrant, check: Check) -> Score:
+    matrix = case.matrix
+    empty = _settled_mib()
+    with entrant(case) as trial:
+        loaded = _settled_mib()
+        started = time.perf_counter()
+        result = trial.run()
+        spent = time.perf_counter() - started
+        peak = status_mib("VmHWM")
+        quality = check(matrix, trial.values(result))
+    return Score(spent * 1e3, loaded - empty, peak - loaded, quality)
+
+
+def _settled_mib() -> float:
+    """Resident memory once all that is free has gone back to Linux. It also resets the peak."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return status_mib("VmRSS")
+
+
+def status_mib(key: str) -> float:
+    return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
