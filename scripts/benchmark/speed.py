@@ -96,7 +96,7 @@ def stress(args: argparse.Namespace) -> None:
 
 
 def _round_ms() -> float:
-    """With the window off, a shuffled path with rising weights takes a round for every few pairs."""
+    """With the window off, a shuffled path with rising weights takes a round a pair or so."""
     from unittest.mock import patch
 
     path = np.random.default_rng(0).permutation(2000)
