@@ -3,6 +3,7 @@
 import math
 from contextlib import contextmanager
 from itertools import combinations, pairwise
+from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import distgraph as dg
+from distgraph.engine._team import LocalTeam
 from tests import oracles
 from tests.rigging import WINDOWS, small_limits, window_of, workers_of
 
@@ -97,6 +99,14 @@ def loaded(device, window, shape, weights, n, graph_seed, blocks, workers, threa
         graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)
         assert graph.n_blocks == blocks
         yield graph, plain
+
+
+def alone(plain):
+    """The oracles' graph as one block in this process, on the CPU."""
+    ends = np.array([*plain.edges], int).reshape(-1, 2).T
+    matrix = scipy.sparse.coo_array(([*plain.edges.values()], ends), shape=(plain.n,) * 2)
+    with patch("distgraph.api._load.find_team", lambda client: LocalTeam()):
+        return dg.load(matrix, device="cpu")
 
 
 def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60)):

@@ -13,7 +13,7 @@ def window_of(size):
     """The default window would solve a small graph by itself, and hide the kernels' bugs."""
     if size is None:
         return nullcontext()
-    return patch("distgraph.api._solve.default_window", lambda n_edges: size)
+    return patch("distgraph.api._running.default_window", lambda n_edges: size)
 
 
 def workers_of(count):

@@ -8,9 +8,12 @@ import pytest
 
 import distgraph as dg
 from distgraph.algorithms import _order
+from distgraph.algorithms.coloring import _refine as coloring_refine
 from distgraph.algorithms.coloring import _speculative
 from distgraph.algorithms.coloring._cuda import CudaColoring
 from distgraph.algorithms.matching import _cuda as matching_cuda
+from distgraph.algorithms.matching import _refine as matching_refine
+from distgraph.algorithms.mis import _refine as mis_refine
 from distgraph.algorithms.mis._cuda import CudaIndependentSet
 from distgraph.devices._cuda import COMPILE_OPTIONS, CudaDevice, program_source
 from distgraph.io._generators import Rmat
@@ -25,6 +28,9 @@ PROGRAMS = {
     "mis": CudaIndependentSet.program,
     "matching": matching_cuda.PROGRAM,
     "speculative": _speculative.PROGRAM,
+    "coloring refinement": coloring_refine.PROGRAM,
+    "mis refinement": mis_refine.PROGRAM,
+    "matching refinement": matching_refine.PROGRAM,
 }
 
 

@@ -78,6 +78,26 @@ def test_speculative_colours_are_near_dsatur(heuristic):
     assert statistics.geometric_mean(ratios) <= 1.26
 
 
+@pytest.mark.parametrize(
+    ("solve", "value", "column", "lowest", "highest"),
+    [
+        (dg.color, "n_colors", "colors_dsatur", 0, 1.005),
+        (dg.mis, "size", "set_best", 0.965, 2),
+        (dg.match, "weight", "weight_optimal", 0.975, 1),
+        (dg.match, "upper_bound", "weight_optimal", 1, 1.03),
+    ],
+)
+def test_the_best_effort_is_near_the_reference(solve, value, column, lowest, highest):
+    effort = "fast" if value == "upper_bound" else "best"
+    ratios = []
+    for name, row in GRAPHS.items():
+        result = solve(weighted(name), effort=effort)
+        dg.verify(weighted(name), result)
+        ratios.append(getattr(result, value) / float(row[column]))
+    assert lowest <= statistics.geometric_mean(ratios) <= highest
+    assert min(ratios) >= 1 or value != "upper_bound"
+
+
 @pytest.mark.parametrize("workers", [1, 3])
 @pytest.mark.parametrize("name", FORMATS)
 def test_corners_of_the_formats(name, workers):

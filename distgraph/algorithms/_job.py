@@ -19,3 +19,8 @@ class Job(Protocol):
     """An algorithm with its options. It is sent to every worker."""
 
     def solve(self, run: Run) -> Outcome: ...
+
+
+def refined(before: float, gain: float) -> dict[str, Any]:
+    """The facts of a refinement."""
+    return {"before_refinement": before, "refinement_gain": gain}

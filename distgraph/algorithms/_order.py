@@ -96,6 +96,12 @@ def vertex_hashes(shard: Shard, seed: int) -> DeviceArray:
     return hashes
 
 
+def host_hashes(numbers: HostArray, seed: int) -> HostArray:
+    hashes = np.empty(len(numbers), np.uint32)
+    _hash_vertices(read_only(numbers.astype(np.uint64)), np.uint64(seed % 2**64), hashes)
+    return hashes
+
+
 @inline
 def vertex_hash(key: np.uint64, seed: np.uint64) -> np.uint64:
     return splitmix64(key ^ splitmix64(seed)) >> np.uint64(32)

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distgraph._types import DeviceArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import ORDER_HEADER, Order
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._cuda import CudaDevice
-from distgraph.graph._block import Block
+from distgraph.devices._jit import inline, unsigned
+from distgraph.graph._block import Block, arcs_of
 from distgraph.graph._shard import Shard
 from distgraph.graph._tiles import on_tile_bounds
 
@@ -39,6 +40,8 @@ class RowStep:
 
     cpu: Callable[..., Any]
     program: tuple[Path, ...]
+    splits: bool = True
+    """Whether threads may share a block on the CPU."""
 
     def __call__(self, shard: Shard, *args: Any) -> None:
         device = shard.device
@@ -56,13 +59,28 @@ class RowStep:
         steps = [
             partial(self.cpu, block, low, high, *own)
             for block, *own in calls
-            for low, high in _ranges(block, device.threads.count)
+            for low, high in _ranges(block, device.threads.count if self.splits else 1)
         ]
         if shard.n_work < WORK_PER_THREAD:
             for step in steps:
                 step()
         else:
             device.run_all(steps)
+
+
+@inline
+def sum_over_ghosts(block: Block, slot: int, values: HostArray) -> int:
+    """For steps in which owned vertices write to their neighbours. Ghosts lie at a row's ends."""
+    total = 0
+    if len(values) > block.stop - block.first:
+        begin, end = arcs_of(block, slot)
+        while begin < end and block.neighbors[begin] < block.first:
+            total += values[block.neighbors[begin]]
+            begin += unsigned(1)
+        while begin < end and block.neighbors[end - unsigned(1)] >= block.stop:
+            end -= unsigned(1)
+            total += values[block.neighbors[end]]
+    return total
 
 
 def _by_block(shard: Shard, arg: Any) -> list[Any]:

@@ -28,7 +28,7 @@ from distgraph.devices._jit import (
     unsigned,
 )
 from distgraph.devices._radix import argsort
-from distgraph.graph._block import Block, arcs_of
+from distgraph.graph._block import Block, arcs_of, fetch_row
 from distgraph.graph._shard import Shard
 
 BUCKETS_PER_THREAD = 32
@@ -111,16 +111,6 @@ class CpuVertexBlock(VertexBlock):
         graph = self.block, self.order, self.states
         count = _list_items(*graph, slots, quota, words, edges, offsets, data)
         return edges[:count], offsets[: count + 1], data[: offsets[count]]
-
-
-@inline
-def fetch_row(block: Block, slots: HostArray, at: int, count: int) -> None:
-    """The order jumps all over the block, so a row is asked for some vertices in advance."""
-    if at < count:
-        begin, end = arcs_of(block, slots[at])
-        prefetch(block.neighbors, signed(begin))
-        prefetch(block.neighbors, min(signed(begin) + 16, signed(end)))
-        prefetch(block.neighbors, min(signed(begin) + 32, signed(end) - 1))
 
 
 @skeleton

@@ -9,15 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._types import DeviceArray, HostArray
+from distgraph.algorithms.matching._weights import exact_sum
 from distgraph.devices._device import Device
-from distgraph.devices._jit import allocating_kernel
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Held
 from distgraph.graph._arrow import text_array, to_arrow
 from distgraph.graph._ids import SIDES, Ids
 from distgraph.io._writers import CHUNK_ROWS, ChunkMaker
-
-_HALF_MANTISSA_BITS = 27
 
 
 @dataclass
@@ -53,12 +51,7 @@ def count_matched(exchange: Exchange, answer: Held[Answer]) -> int:
 
 def sum_vertex_weights(exchange: Exchange, answer: Held[Answer]) -> Fraction:
     """Exact, so that no partition can change the total."""
-    bins = _sum_by_exponent(answer.get().arrays[1].view(np.int64))
-    total = sum(
-        ((int(bins[exponent, 0]) << _HALF_MANTISSA_BITS) + int(bins[exponent, 1])) << exponent
-        for exponent in np.flatnonzero(bins.any(axis=1)).tolist()
-    )
-    return Fraction(total, 2**1075)
+    return exact_sum(answer.get().arrays[1])
 
 
 def hold_vertex_table(
@@ -120,15 +113,3 @@ def _side_names(is_column: HostArray) -> pa.Array:
     offsets = np.cumsum([0, *map(len, SIDES)])
     names = text_array(offsets, np.frombuffer("".join(SIDES).encode(), np.uint8))
     return names.take(to_arrow(is_column.view(np.int8)))
-
-
-@allocating_kernel
-def _sum_by_exponent(bits: HostArray) -> HostArray:
-    """For non-negative doubles, the sums of the top and bottom halves of their mantissas."""
-    bins = np.zeros((2048, 2), np.int64)
-    for word in bits:
-        exponent = word >> 52
-        mantissa = (word & (2**52 - 1)) | (2**52 if exponent else 0)
-        bins[max(exponent, 1), 0] += mantissa >> _HALF_MANTISSA_BITS
-        bins[max(exponent, 1), 1] += mantissa & (2**_HALF_MANTISSA_BITS - 1)
-    return bins

@@ -2,18 +2,25 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from distgraph._errors import DistgraphWarning
 from distgraph._types import HostArray
+from distgraph.algorithms._job import Job
+from distgraph.algorithms.matching._bound import BoundJob
+from distgraph.algorithms.matching._weights import nearest_float
 from distgraph.api import _answers
 from distgraph.api._answers import Answer
 from distgraph.api._graph import Graph
+from distgraph.api._running import run_job
 from distgraph.engine._team import Held
 from distgraph.io._writers import CHUNK_ROWS, ChunkedTable, ChunkMaker, write_table
 
@@ -36,16 +43,21 @@ class Stats:
     device: str
     """``cpu`` or ``gpu``; ``cpu+gpu`` if only some workers had a GPU."""
     seconds: float
+    before_refinement: float | None = None
+    """At the best effort, the colours, size or weight that one pass gave."""
+    refinement_gain: float | None = None
+    """The colours saved, or the size or weight added."""
 
 
 class Result:
     _kind: ClassVar[str]
     _table_job: ClassVar[Any]
 
-    def __init__(self, graph: Graph, solve: Callable[[], tuple[Held[Answer], Stats]]) -> None:
+    def __init__(self, graph: Graph, job: Job) -> None:
         self._graph = graph
-        self._solve = solve
-        self._answer, self.stats = graph._surviving(solve)
+        self._job = job
+        self._answer, facts = graph._surviving(partial(run_job, graph, job))
+        self.stats = Stats(**facts)
         self._held_ids = graph._held_ids
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -87,7 +99,7 @@ class Result:
         if self._held_ids is not graph._held_ids:
             if graph._held_shard is None:
                 graph._reload(graph._team)
-            self._answer, self._held_ids = self._solve()[0], graph._held_ids
+            self._answer, self._held_ids = run_job(graph, self._job)[0], graph._held_ids
         return self._answer
 
     def _with_table(self, use: Callable[[ChunkedTable], T]) -> T:
@@ -161,7 +173,7 @@ class Matching(Result):
         """The index of each vertex's partner, or -1."""
         return self._values
 
-    @property
+    @cached_property
     def pairs(self) -> HostArray:
         """Two columns of indices: each pair once, lower index first."""
         lower = np.flatnonzero(self.mate > np.arange(len(self.mate)))
@@ -174,10 +186,21 @@ class Matching(Result):
     @cached_property
     def weight(self) -> float:
         """The exact sum of the pairs' weights, rounded once."""
-        try:
-            return float(sum(self._on_workers(_answers.sum_vertex_weights)) / 2)
-        except OverflowError:
-            return math.inf
+        return nearest_float(sum(self._on_workers(_answers.sum_vertex_weights), Fraction()) / 2)
+
+    @cached_property
+    def upper_bound(self) -> float:
+        """No matching of the graph weighs more. At the fast effort, found when first touched."""
+        graph = self._graph
+        if graph._closed:
+            warnings.warn(
+                "the graph is closed, so the bound is only twice the weight; "
+                "touch upper_bound before closing it",
+                DistgraphWarning,
+                stacklevel=3,
+            )
+            return 2 * math.nextafter(self.weight, math.inf) if self.weight else 0.0
+        return graph._surviving(partial(run_job, graph, BoundJob()))[1]["bound"]
 
     def __repr__(self) -> str:
         return f"<Matching: {self.n_pairs:,} pairs, weight {self.weight:.10g}>"

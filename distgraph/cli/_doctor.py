@@ -70,6 +70,7 @@ def _answers(device: str) -> Iterator[tuple[str, Any]]:
     greedy.append((match, {}))
     others: list[_Case] = [(match, {"variant": variant}) for variant in VARIANTS]
     others += [(color, {"method": "speculative", "heuristic": name}) for name in HEURISTICS]
+    others += [(solve, {"effort": "best"}) for solve in (color, match, mis)]
     skewed = Rmat(scale=13, edge_factor=32)
     graphs = {
         "R-MAT": (skewed, 1, greedy),

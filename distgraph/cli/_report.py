@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 from typing import Any
 
 from distgraph.api._graph import Graph
@@ -37,6 +38,7 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 def print_summary(args: argparse.Namespace, facts: dict[str, Any], lines: dict[str, str]) -> None:
     if args.json:
-        print(json.dumps(facts))
+        # JSON has no infinity.
+        print(json.dumps({key: None if fact == math.inf else fact for key, fact in facts.items()}))
     else:
         print("\n".join(f"{label:<9}{text}" for label, text in lines.items() if text))

@@ -5,11 +5,13 @@ import inspect
 import math
 import time
 from collections.abc import Callable
+from dataclasses import asdict
+from fractions import Fraction
 from typing import Any
 
 from distgraph.algorithms._order import ORDERS
 from distgraph.algorithms.coloring._speculative import HEURISTICS
-from distgraph.api._jobs import METHODS, VARIANTS, coloring_job, matching_job, set_job
+from distgraph.api._jobs import EFFORTS, METHODS, VARIANTS, coloring_job, matching_job, set_job
 from distgraph.api._results import Coloring, IndependentSet, Matching, Result
 from distgraph.api._solve import color, match, mis
 from distgraph.api._verify import verify
@@ -31,6 +33,7 @@ _JOBS: dict[str, Callable[..., Any]] = {
 _FLAGS: dict[str, dict[str, Any]] = {
     "order": {"choices": ORDERS, "help": "of the vertices (default: %(default)s)"},
     "seed": {"type": int, "help": "breaks ties (default: %(default)s)"},
+    "effort": {"choices": EFFORTS, "help": "fast is one pass, and best refines it (default: fast)"},
     "method": {"choices": METHODS, "help": "(default: %(default)s)"},
     "heuristic": {
         "type": lambda name: name.replace("-", "_"),
@@ -79,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
         graph = _options.load_graph(args, client, uses_weights=args.command == "match")
         seconds = {"load": time.perf_counter() - started}
         result = _SOLVE[args.command](graph, **options)
-        outcome, headline = _outcome(result)
+        outcome, headline = _outcome(result, with_bound=args.json or args.effort == "best")
         seconds["solve"] = result.stats.seconds
         if args.verify:
             started = time.perf_counter()
@@ -91,10 +94,7 @@ def run(args: argparse.Namespace) -> None:
         seconds["write"] = time.perf_counter() - started
 
     stats = result.stats
-    run_facts = {
-        name: getattr(stats, name)
-        for name in ("blocks", "workers", "device", "rounds", "window_edges")
-    }
+    run_facts = {name: value for name, value in asdict(stats).items() if value is not None}
     facts = {
         **graph_facts(graph),
         **outcome,
@@ -105,6 +105,7 @@ def run(args: argparse.Namespace) -> None:
     lines = {
         **graph_lines(graph),
         "result": headline + ", verified" * args.verify,
+        "refined": _refinement(result),
         "run": f"{counted(stats.rounds, 'round')} on {counted(stats.blocks, 'block')}, "
         f"{counted(stats.workers, 'worker')} ({stats.device})",
         "seconds": ", ".join(f"{step} {spent:.2f}" for step, spent in seconds.items()),
@@ -112,15 +113,26 @@ def run(args: argparse.Namespace) -> None:
     print_summary(args, facts, lines)
 
 
-def _outcome(result: Result) -> tuple[dict[str, Any], str]:
+def _outcome(result: Result, with_bound: bool) -> tuple[dict[str, Any], str]:
     if isinstance(result, Coloring):
         return {"colors": result.n_colors}, counted(result.n_colors, "colour")
     if isinstance(result, IndependentSet):
         return {"size": result.size}, f"a set of {counted(result.size, 'vertex', 'vertices')}"
     assert isinstance(result, Matching)
-    # JSON has no infinity.
-    outcome = {
-        "pairs": result.n_pairs,
-        "weight": result.weight if math.isfinite(result.weight) else None,
-    }
-    return outcome, f"{counted(result.n_pairs, 'pair')}, weight {result.weight:.10g}"
+    outcome = {"pairs": result.n_pairs, "weight": result.weight}
+    headline = f"{counted(result.n_pairs, 'pair')}, weight {result.weight:.10g}"
+    if with_bound:
+        bound = outcome["upper_bound"] = result.upper_bound
+        if 0 < bound < math.inf:
+            share = math.floor(Fraction(result.weight) / Fraction(bound) * 1000) / 1000
+            headline += f", at least {share:.1%} of the optimum"
+    return outcome, headline
+
+
+def _refinement(result: Result) -> str:
+    before, gain = result.stats.before_refinement, result.stats.refinement_gain
+    if before is None or gain is None:
+        return ""
+    sign = "-" if isinstance(result, Coloring) else "+"
+    share = f" ({sign}{gain / before:.1%})" if 0 < before < math.inf else ""
+    return f"{sign}{gain:,.10g}{share} from one pass's {before:,.10g}"

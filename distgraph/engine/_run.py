@@ -54,7 +54,7 @@ class Run:
 
     def share(self, *per_slot: DeviceArray) -> None:
         """Give every ghost its owner's values."""
-        for array in per_slot:
+        for array in per_slot if self.n_blocks > 1 else ():
             fill_ghosts(self.exchange, self.shard, array)
 
     def count(self, flags: DeviceArray) -> int:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distgraph._types import DeviceArray
-from distgraph.devices._jit import inline, select, signed, unsigned
+from distgraph._types import DeviceArray, HostArray
+from distgraph.devices._jit import inline, prefetch, select, signed, unsigned
 
 MAX_BLOCK_WORK = 2**31 - 1
 """The most arcs plus vertices in a block, so that arcs and slots fit 32 bits."""
@@ -67,3 +67,13 @@ def first_arc_from(block: Block, slot: int, lowest: int) -> int:
         arc = select(below, arc + half + unsigned(1), arc)
         count = select(below, count - half - unsigned(1), half)
     return signed(arc)
+
+
+@inline
+def fetch_row(block: Block, slots: HostArray, at: int, count: int) -> None:
+    """For CPU kernels that jump all over the block: ask for a row some vertices in advance."""
+    if at < count:
+        begin, end = arcs_of(block, slots[at])
+        prefetch(block.neighbors, signed(begin))
+        prefetch(block.neighbors, min(signed(begin) + 16, signed(end)))
+        prefetch(block.neighbors, min(signed(begin) + 32, signed(end) - 1))

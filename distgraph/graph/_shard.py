@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
 from distgraph.graph._block import Block
@@ -69,6 +71,17 @@ class Shard:
     def largest(self, values: DeviceArray) -> int:
         """Of integers; 0 if there are none."""
         return int(values.max()) if len(values) else 0
+
+    def histogram(self, values: DeviceArray, length: int) -> HostArray:
+        """Of integers from 0 up to ``length``."""
+        if not len(values):  # CuPy refuses to count nothing.
+            return np.zeros(length, np.int64)
+        return self.device.get(self.device.xp.bincount(values, minlength=length))
+
+    def follow(self, slots: DeviceArray, values: DeviceArray) -> DeviceArray:
+        """For each slot, the value at the slot of its own block that ``slots`` names."""
+        views = zip(self.by_block(values), self.by_block(slots), strict=True)
+        return self.joined([own_values[own_slots] for own_values, own_slots in views], values.dtype)
 
     def by_block(self, per_slot: DeviceArray) -> list[DeviceArray]:
         """Each block's view of a per-slot array."""

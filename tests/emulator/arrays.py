@@ -35,6 +35,8 @@ class DeviceArray:
     nbytes = property(lambda self: self.memory.nbytes)
     astype = on_device(np.ndarray.astype)
     max = on_device(np.ndarray.max)
+    sum = on_device(np.ndarray.sum)
+    copy = on_device(np.ndarray.copy)
     view = on_device(np.ndarray.view)
     __getitem__ = on_device(operator.getitem)
 
@@ -60,5 +62,6 @@ class DeviceArray:
         return f"DeviceArray({self.dtype}, {self.memory.shape})"
 
 
-for _name in ("eq", "ne", "lt", "le", "gt", "add", "sub", "rsub", "mul", "and", "or", "ior"):
+_OPERATORS = "eq ne lt le gt ge add sub rsub mul and or ior invert rshift"
+for _name in _OPERATORS.split():
     setattr(DeviceArray, f"__{_name}__", on_device(getattr(np.ndarray, f"__{_name}__")))

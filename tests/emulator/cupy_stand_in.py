@@ -10,8 +10,8 @@ from tests.emulator import host_build
 from tests.emulator.arrays import DeviceArray, on_device
 
 _ARRAY_FUNCTIONS = (
-    "arange", "argsort", "concatenate", "count_nonzero", "flatnonzero", "full", "partition",
-    "searchsorted", "where", "zeros",
+    "arange", "argsort", "bincount", "concatenate", "count_nonzero", "flatnonzero", "full",
+    "maximum", "minimum", "partition", "searchsorted", "where", "zeros",
 )  # fmt: skip
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import vertex_hashes
-from distgraph.algorithms.matching._block import NO_SUITOR, NOBODY, MatchingBlock
+from distgraph.algorithms.matching._block import CLOSED, NO_SUITOR, NOBODY, MatchingBlock
 from distgraph.algorithms.matching._cpu import CpuMatching
 from distgraph.algorithms.matching._variants import VARIANTS, variant_for
 from distgraph.devices._jit import kernel
@@ -21,11 +21,17 @@ from distgraph.engine._solver import Decisions, Items, Phase, Solver
 from distgraph.graph._shard import Shard
 
 
-def greedy_matching(run: Run, seed: int, variant: str) -> tuple[DeviceArray, DeviceArray]:
-    """Each owned vertex's mate, and the weight of its pair."""
+def greedy_matching(
+    run: Run, seed: int, variant: str, targets: DeviceArray, extends: bool
+) -> DeviceArray:
+    """Write each slot's mate to ``targets``, which has pairs to keep if the run ``extends`` them.
+
+    Returns, for each owned vertex, the weight of its new pair.
+    """
     shard = run.shard
-    targets = shard.per_slot(NOBODY, np.int64)
-    offer_weights = shard.per_slot(0, np.int64)
+    offer_weights = (
+        (targets != NOBODY) * np.int64(CLOSED) if extends else shard.per_slot(0, np.int64)
+    )
     offer_ties = shard.per_slot(NO_SUITOR, np.uint64)
     per_slot = (vertex_hashes(shard, seed), targets, offer_weights, offer_ties)
     block_type = _block_type(shard, variant)
@@ -40,7 +46,7 @@ def greedy_matching(run: Run, seed: int, variant: str) -> tuple[DeviceArray, Dev
     ]
     run.settle(Solver(blocks, phases, _match_in_order))
     weights = shard.device.run_all([block.pair_weights for block in blocks])
-    return shard.owned(targets), shard.joined(weights, np.float64)
+    return shard.joined(weights, np.float64)
 
 
 def _block_type(shard: Shard, variant: str) -> type[MatchingBlock]:

@@ -1,16 +1,43 @@
 """A matching, from its options to its steps."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
-from distgraph.algorithms._job import Outcome
+import numpy as np
+
+from distgraph._types import DeviceArray
+from distgraph.algorithms._job import Outcome, refined
+from distgraph.algorithms.matching._block import NOBODY
 from distgraph.algorithms.matching._greedy import greedy_matching
+from distgraph.algorithms.matching._refine import Augmenter
+from distgraph.algorithms.matching._weights import exact_sum, nearest_float
 from distgraph.engine._run import Run
 
 
 @dataclass(frozen=True)
 class MatchingJob:
     seed: int
+    refines: bool
     variant: str
 
     def solve(self, run: Run) -> Outcome:
-        return Outcome([*greedy_matching(run, self.seed, self.variant)])
+        """The arrays are each vertex's mate, and the weight of its pair."""
+        shard = run.shard
+        mates = shard.per_slot(NOBODY, np.int64)
+        weights = greedy_matching(run, self.seed, self.variant, mates, extends=False)
+        if not self.refines:
+            return Outcome([shard.owned(mates), weights])
+        before = _weight(run, weights)
+        augmenter = Augmenter(run, mates)
+        del mates, weights
+        augmenter.improve(self.seed)
+        mates, weights = augmenter.mates, shard.owned(augmenter.weights)
+        del augmenter
+        # The last moves may have freed both ends of an edge.
+        weights = weights + greedy_matching(run, self.seed, self.variant, mates, extends=True)
+        facts = refined(nearest_float(before), nearest_float(_weight(run, weights) - before))
+        return Outcome([shard.owned(mates), weights], facts)
+
+
+def _weight(run: Run, weights: DeviceArray) -> Fraction:
+    return run.exchange.total(exact_sum(run.shard.device.get(weights))) / 2

@@ -1,0 +1,86 @@
+"""Fewer colours: the best of a few orders, then recolouring class by class.
+
+First fit over whole classes, in any order of the classes, never needs more colours than there were
+(Culberson, University of Alberta TR 92-07). One of the orders is smallest-last (Matula and Beck,
+JACM 1983), with a tenth of the vertices peeled off at a time.
+"""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.algorithms._order import Order, host_hashes, vertex_order
+from distgraph.algorithms._rows import ROW_HEADERS, RowStep, sum_over_ghosts
+from distgraph.devices._jit import kernel
+from distgraph.engine._run import Run
+from distgraph.graph._block import Block, arcs_of
+
+PROGRAM = (*ROW_HEADERS, Path(__file__).with_name("refine.cu"))
+
+PASSES = 48
+"""As many as keep the time under a hundred greedy passes."""
+_PEELED_SHARE = 1 / 10
+_DEGREES_TOLD_APART = 4096
+
+
+def count_colors(run: Run, colors: DeviceArray) -> int:
+    return run.largest(colors + np.int32(1))
+
+
+def fewer_colors(
+    run: Run,
+    colors: DeviceArray,
+    orders: Iterable[Order],
+    first_fit: Callable[[Order], DeviceArray],
+    seed: int,
+) -> DeviceArray:
+    """Per-slot colours, no more than were given."""
+    shard, count = run.shard, count_colors(run, colors)
+    for order in orders if count > 2 else ():
+        other = first_fit(order)
+        if (other_count := count_colors(run, other)) <= count:
+            colors, count = other, other_count
+    for number in range(PASSES):
+        if count <= 2:
+            break
+        # In turn, the classes go in reverse and in random order.
+        places = np.arange(count)[::-1]
+        if number % 2:
+            places = np.argsort(host_hashes(np.arange(count), seed + number), kind="stable")
+        levels = shard.device.put(places.astype(np.uint32))[colors]
+        colors = first_fit(vertex_order(shard, "level", seed, levels))
+        count = count_colors(run, colors)
+    return colors
+
+
+def smallest_last(run: Run, seed: int) -> Order:
+    shard, xp = run.shard, run.shard.device.xp
+    remaining, levels = shard.degrees.copy(), shard.per_slot(0, np.uint32)
+    left = shard.owned(xp.arange(len(levels)))
+    for layer in range(2**32 // _DEGREES_TOLD_APART):
+        degrees = xp.minimum(remaining[left], _DEGREES_TOLD_APART - 1)
+        counts = np.cumsum(run.end_round(shard.histogram(degrees, _DEGREES_TOLD_APART)))
+        if not counts[-1]:
+            break
+        goes = degrees <= int(np.searchsorted(counts, _PEELED_SHARE * counts[-1]))
+        peeled, left = left[goes], left[~goes]
+        levels[peeled] = degrees[goes] + np.uint32(layer * _DEGREES_TOLD_APART)
+        leaving = shard.per_slot(0, np.uint8)
+        leaving[peeled] = 1
+        run.share(leaving)
+        RowStep(_discount, PROGRAM, splits=False)(shard, leaving, remaining)
+    run.share(levels)
+    return vertex_order(shard, "degree", seed, levels, highest_first=True)
+
+
+@kernel
+def _discount(block: Block, low: int, high: int, leaving: HostArray, remaining: HostArray) -> None:
+    for slot in range(low, high):
+        if leaving[slot]:
+            begin, end = arcs_of(block, slot)
+            for arc in range(begin, end):
+                remaining[block.neighbors[arc]] -= 1
+        elif len(leaving) > high - low and remaining[slot]:
+            remaining[slot] -= sum_over_ghosts(block, slot, leaving)

@@ -1,0 +1,11 @@
+// Peeling, for the smallest-last order of _refine.py.
+
+KERNEL discount(ROW_PARAMETERS, const uint8* leaving, uint32* remaining) {
+    const Block block = BLOCK;
+    each_row(block, [&](uint32 slot) { return remaining[slot] && !leaving[slot]; }, [&](auto lanes, uint32 slot) {
+        uint32 count = 0;
+        EACH_ARC(arc, slot) count += leaving[block.neighbor(arc)];
+        count = lanes.sum(count);
+        if (lanes.leads()) remaining[slot] -= count;
+    });
+}

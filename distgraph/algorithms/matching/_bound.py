@@ -1,0 +1,72 @@
+"""An upper bound on the weight of any matching: the sum of prices that cover every edge.
+
+If the prices at the ends of each edge add up to its weight, no matching weighs more than all the
+prices. A vertex's *need* is the most that one of its edges weighs above the other end's price. From
+any prices, moving each halfway to its need gives prices that cover, so only the last sweep has to
+be such a move. Prices are whole units and weights are rounded up, so rounding cannot break this.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from distgraph._types import HostArray
+from distgraph.algorithms._job import Outcome
+from distgraph.algorithms._rows import RowStep
+from distgraph.algorithms.matching._weights import (
+    PROGRAM,
+    in_units,
+    nearest_float,
+    unit_scale,
+    weight_at,
+)
+from distgraph.devices._jit import kernel
+from distgraph.engine._run import Run
+from distgraph.graph._block import Block, arcs_of
+
+_COVERING_SWEEPS = (True, *[False] * 12, True, True, True)
+_HALF_BITS = 29
+
+
+@dataclass(frozen=True)
+class BoundJob:
+    def solve(self, run: Run) -> Outcome:
+        shard, scales = run.shard, unit_scale(run)
+        prices, revised = shard.per_slot(0, np.int64), shard.per_slot(0, np.int64)
+        for covering in _COVERING_SWEEPS:
+            run.share(prices)
+            RowStep(_reprice, PROGRAM)(shard, prices, *scales, np.bool_(covering), revised)
+            prices, revised = revised, prices
+        owned = shard.owned(prices)
+        high, low = int((owned >> _HALF_BITS).sum()), int((owned & (2**_HALF_BITS - 1)).sum())
+        units = run.exchange.total((high << _HALF_BITS) + low)
+        exact = units / Fraction(scales[0]) / Fraction(scales[1])
+        bound = nearest_float(exact)
+        return Outcome([], {"bound": math.nextafter(bound, math.inf) if bound < exact else bound})
+
+
+@kernel
+def _reprice(
+    block: Block,
+    low: int,
+    high: int,
+    prices: HostArray,
+    scale: float,
+    more_scale: float,
+    covering: bool,
+    revised: HostArray,
+) -> None:
+    """Other sweeps aim between the two largest needs, which leaves the neighbours room to move."""
+    for slot in range(low, high):
+        begin, end = arcs_of(block, slot)
+        first = second = 0
+        for arc in range(begin, end):
+            weight = weight_at(block, arc)
+            need = in_units(weight, scale, more_scale) + (weight > 0) - prices[block.neighbors[arc]]
+            first, second = max(first, need), max(second, min(first, need))
+        if covering:
+            revised[slot] = (prices[slot] + first + 1) >> 1
+        else:
+            revised[slot] = (2 * prices[slot] + 3 * (first + second)) >> 3

@@ -1,0 +1,72 @@
+"""Arithmetic on weights that no partition or device can change: exact sums, and whole units."""
+
+import math
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from distgraph._types import HostArray
+from distgraph.algorithms._rows import ROW_HEADERS
+from distgraph.algorithms.matching._block import UNIT_WEIGHT
+from distgraph.devices._jit import allocating_kernel, inline, signed
+from distgraph.engine._run import Run
+from distgraph.graph._block import Block
+
+PROGRAM = (*ROW_HEADERS, Path(__file__).with_name("refine.cu"))
+
+_HALF_MANTISSA_BITS = 27
+_UNIT_BITS = 58
+
+
+def exact_sum(weights: HostArray) -> Fraction:
+    """Of weights that are not negative."""
+    bins = _sum_by_exponent(weights.view(np.int64))
+    total = sum(
+        ((int(bins[exponent, 0]) << _HALF_MANTISSA_BITS) + int(bins[exponent, 1])) << exponent
+        for exponent in np.flatnonzero(bins.any(axis=1)).tolist()
+    )
+    return Fraction(total, 2**1075)
+
+
+def nearest_float(value: Fraction) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
+def unit_scale(run: Run) -> tuple[np.float64, np.float64]:
+    """Two powers of two, as one could overflow, that bring every weight under 2^58."""
+    shard = run.shard
+    own = [
+        shard.largest(block.weights.view(np.int64)) if len(block.weights) else UNIT_WEIGHT
+        for block in shard.blocks
+        if len(block.neighbors)
+    ]
+    largest = np.int64(run.exchange.consult(max([0, *own]), max)).view(np.float64)
+    exponent = _UNIT_BITS - math.frexp(largest)[1]
+    return np.float64(2.0 ** (exponent // 2)), np.float64(2.0 ** (exponent - exponent // 2))
+
+
+@inline
+def weight_at(block: Block, arc: int) -> float:
+    return block.weights[arc] if len(block.weights) else 1.0
+
+
+@inline
+def in_units(weight: float, scale: float, more_scale: float) -> int:
+    """Rounded down, and 0 for a negative weight."""
+    return signed(max(weight, 0.0) * scale * more_scale)
+
+
+@allocating_kernel
+def _sum_by_exponent(bits: HostArray) -> HostArray:
+    """For non-negative doubles, the sums of the top and bottom halves of their mantissas."""
+    bins = np.zeros((2048, 2), np.int64)
+    for word in bits:
+        exponent = word >> 52
+        mantissa = (word & (2**52 - 1)) | (2**52 if exponent else 0)
+        bins[max(exponent, 1), 0] += mantissa >> _HALF_MANTISSA_BITS
+        bins[max(exponent, 1), 1] += mantissa & (2**_HALF_MANTISSA_BITS - 1)
+    return bins

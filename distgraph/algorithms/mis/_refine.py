@@ -1,0 +1,142 @@
+"""Growing an independent set by swaps.
+
+In each step, outside vertices with at most one neighbour inside are candidates. Those that beat all
+their candidate neighbours join, and put that one neighbour out. So the set never shrinks, and it
+grows when two replace one, or when earlier swaps have left a vertex free. Those that have been
+outside longest go first, which keeps the set from returning to where it has been.
+
+The swaps are those of Andrade, Resende and Werneck, J. Heuristics 2012, made all at once.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.algorithms._order import vertex_hash
+from distgraph.algorithms._rows import ROW_HEADERS, RowStep, sum_over_ghosts
+from distgraph.devices._jit import allocating_kernel, kernel, unsigned
+from distgraph.engine._run import Run
+from distgraph.graph._block import Block, arcs_of, fetch_row
+
+PROGRAM = (*ROW_HEADERS, Path(__file__).with_name("refine.cu"))
+
+STEPS = 56
+"""As many as keep the time under a hundred greedy passes. A step's number must fit seven bits."""
+_STEPS_WITHOUT_GAIN = 24
+_FREE = 1 << 31
+_AGE_SHIFT = 24
+
+
+def grow(run: Run, inside: DeviceArray, pinned: DeviceArray, seed: int) -> DeviceArray:
+    """A maximal set that is no smaller. A pinned vertex that is inside stays."""
+    shard = run.shard
+    # What a vertex counts for with its neighbours: 0 outside, 1 inside, 2 inside for good.
+    stakes = pinned.astype(np.uint8) + np.uint8(1)
+    holds = inside.astype(np.uint8) * stakes
+    left_at, tickets = shard.per_slot(0, np.uint8), shard.per_slot(0, np.uint32)
+    size, step, last_gain = run.exchange.total(run.count(inside)), 0, 0
+    while True:
+        step += 1
+        swapping = step <= min(STEPS, last_gain + _STEPS_WITHOUT_GAIN)
+        salt, now = np.uint64((seed + step) % 2**64), np.uint8(min(step, 127))
+        RowStep(_nominate, PROGRAM, splits=False)(
+            shard, holds, left_at, shard.keys, salt, np.uint8(swapping), tickets
+        )
+        run.share(tickets)
+        RowStep(_elect, PROGRAM)(shard, tickets, stakes, now, holds, left_at)
+        if run.n_blocks > 1:
+            run.share(holds)
+            RowStep(_yield_to_ghosts, PROGRAM)(shard, tickets, now, holds, left_at)
+            run.share(holds)
+        size, was = run.end_round(run.count(holds)), size
+        if size > was:
+            last_gain = step
+        elif not swapping:
+            return holds > 0
+
+
+@allocating_kernel
+def _nominate(
+    block: Block,
+    low: int,
+    high: int,
+    holds: HostArray,
+    left_at: HostArray,
+    keys: HostArray,
+    salt: np.uint64,
+    most_held: int,
+    tickets: HostArray,
+) -> None:
+    """Give each candidate a ticket, and others 0. Members are few, so it reads their rows."""
+    held = np.zeros(len(holds), np.uint8)
+    listed = np.empty(high - low, np.uint32)
+    count = 0
+    for slot in range(unsigned(low), unsigned(high)):
+        listed[count], tickets[slot] = slot, 0
+        count += holds[slot] > 0
+    for at in range(count):
+        fetch_row(block, listed, at + 8, count)
+        slot = listed[at]
+        begin, end = arcs_of(block, slot)
+        held[slot], stake = 2, holds[slot]
+        for arc in range(begin, end):
+            held[block.neighbors[arc]] = min(held[block.neighbors[arc]] + stake, 2)
+    count = 0
+    for slot in range(unsigned(low), unsigned(high)):
+        listed[count] = slot
+        count += held[slot] <= most_held
+    for slot in listed[:count]:
+        total = held[slot] + sum_over_ghosts(block, slot, holds)
+        age = (127 - left_at[slot]) << _AGE_SHIFT
+        luck = np.uint32(vertex_hash(keys[slot], salt)) >> (32 - _AGE_SHIFT) | 1
+        tickets[slot] = (_FREE * (total == 0) | age | luck) * (total <= most_held)
+
+
+@allocating_kernel
+def _elect(
+    block: Block,
+    low: int,
+    high: int,
+    tickets: HostArray,
+    stakes: HostArray,
+    now: int,
+    holds: HostArray,
+    left_at: HostArray,
+) -> None:
+    """No two winners are neighbours, so all that write one entry write the same value."""
+    listed = np.empty(high - low, np.uint32)
+    count = 0
+    for slot in range(unsigned(low), unsigned(high)):
+        listed[count] = slot
+        count += tickets[slot] > 0
+    for at in range(count):
+        fetch_row(block, listed, at + 8, count)
+        slot = listed[at]
+        begin, end = arcs_of(block, slot)
+        rival = unsigned(0)
+        for arc in range(begin, end):
+            neighbor = block.neighbors[arc]
+            rival = max(rival, unsigned(tickets[neighbor]) << unsigned(32) | unsigned(neighbor))
+        if unsigned(tickets[slot]) << unsigned(32) | unsigned(slot) > rival:
+            holds[slot] = stakes[slot]
+            for arc in range(begin, end):
+                if holds[block.neighbors[arc]]:
+                    holds[block.neighbors[arc]], left_at[block.neighbors[arc]] = 0, now
+                    break
+
+
+@kernel
+def _yield_to_ghosts(
+    block: Block,
+    low: int,
+    high: int,
+    tickets: HostArray,
+    now: int,
+    holds: HostArray,
+    left_at: HostArray,
+) -> None:
+    """A ghost that is inside, beside a vertex that was inside before, has just won."""
+    for slot in range(low, high):
+        if holds[slot] and not tickets[slot] and sum_over_ghosts(block, slot, holds):
+            holds[slot], left_at[slot] = 0, now

@@ -1,0 +1,131 @@
+"""The best effort, and the bound on a matching."""
+
+import math
+from fractions import Fraction
+
+import networkx as nx
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import distgraph as dg
+from distgraph.io._generators import Grid, Uniform
+from tests.cases import SHAPES, WEIGHTS, alone, make_case, on_every_layer
+from tests.rigging import settings_of
+
+MERITS = {
+    dg.color: lambda coloring: -coloring.n_colors,
+    dg.match: lambda matching: matching.weight,
+    dg.mis: lambda chosen: chosen.size,
+}
+
+
+def few_steps():
+    """Every step runs the same kernels, and on many blocks or the emulator each is slow."""
+    counts = {"coloring._refine.PASSES": 2, "mis._refine.STEPS": 4, "matching._refine.ROUNDS": 3}
+    return settings_of({f"algorithms.{name}": count for name, count in counts.items()})
+
+
+@on_every_layer(st.sampled_from(list(MERITS)), examples=(90, 24), vertices=(100, 50))
+def test_best_is_valid_no_worse_and_the_same_everywhere(graph, plain, case, solve):
+    options = {"seed": case["seed"], **({} if solve is dg.match else {"order": case["order"]})}
+    with few_steps():
+        best, expected = (solve(one, effort="best", **options) for one in (graph, alone(plain)))
+    dg.verify(graph, best)
+    assert best._values.tolist() == expected._values.tolist()
+    fast, merit = solve(graph, **options), MERITS[solve]
+    assert merit(best) >= merit(fast)
+    assert best.stats.before_refinement == abs(merit(fast))
+    assert best.stats.refinement_gain == pytest.approx(merit(best) - merit(fast), abs=1e-9)
+    assert fast.stats.refinement_gain is None
+    if solve is dg.match:
+        assert best.weight == math.fsum(plain.edges[u, v] for u, v in best.pairs.tolist())
+        assert best.upper_bound == expected.upper_bound == fast.upper_bound
+
+
+@pytest.mark.parametrize("solve", MERITS)
+def test_every_step_is_the_same_on_a_cluster(cluster, solve):
+    data = Grid((14, 15), diagonals=True) if solve is dg.match else Uniform(300, degree=12)
+    best = solve(dg.load(data, client=cluster), effort="best")
+    assert best.stats.workers == 3
+    assert best.stats.refinement_gain > 0
+    assert best._values.tolist() == solve(data, effort="best")._values.tolist()
+
+
+@pytest.mark.parametrize("solve", MERITS)
+def test_long_rows_are_refined_alike(device, solve):
+    matrix, _, plain = make_case("hubs", "distinct", 120, seed=3)
+    with few_steps():
+        results = [
+            solve(g, effort="best")
+            for g in (dg.load(matrix, blocks=2, device=device), alone(plain))
+        ]
+    assert results[0]._values.tolist() == results[1]._values.tolist()
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(list(SHAPES)),
+    st.sampled_from(list(WEIGHTS)),
+    st.integers(1, 24),
+    st.integers(0, 10**6),
+    st.sampled_from([1, 1, 1e-300, 1e300]),
+)
+def test_the_bound_is_never_under_the_optimum(shape, weights, n, seed, factor):
+    matrix, _, plain = make_case(shape, weights, n, seed)
+    # NetworkX is exact with integers.
+    exact = {ends: int(Fraction(weight * factor) * 2**1074) for ends, weight in plain.edges.items()}
+    network = nx.Graph(
+        [(*ends, {"weight": weight}) for ends, weight in exact.items() if weight > 0]
+    )
+    optimum = sum(exact[min(pair), max(pair)] for pair in nx.max_weight_matching(network))
+    matching = dg.match(matrix * factor, effort="best")
+    assert matching.weight <= matching.upper_bound
+    assert optimum <= Fraction(matching.upper_bound) * 2**1074 <= 2 * optimum + 1
+
+
+def test_a_path_trades_its_middle_for_both_ends():
+    matching = dg.match(([0, 1, 2], [1, 2, 3], [2.0, 3.0, 2.0]), effort="best")
+    assert (matching.weight, matching.stats.refinement_gain) == (4, 1)
+
+
+def test_a_cycle_of_four_trades_two_pairs_for_two():
+    cycle = ([0, 1, 2, 3], [1, 2, 3, 0], [10.0, 9.0, 2.0, 9.0])
+    assert (dg.match(cycle).weight, dg.match(cycle, effort="best").weight) == (12, 18)
+
+
+def test_one_vertex_is_swapped_for_two():
+    chosen = dg.mis(([0, 0], [1, 2]), order="natural", effort="best")
+    assert (chosen.mask.tolist(), chosen.stats.before_refinement) == ([False, True, True], 1)
+
+
+def test_weights_near_the_largest_float():
+    matching = dg.match(([0, 1, 2], [1, 2, 3], [1e308, 1.5e308, 1e308]), effort="best")
+    assert (matching.n_pairs, matching.weight, matching.upper_bound) == (2, math.inf, math.inf)
+
+
+def test_an_empty_graph(device):
+    graph = dg.load(scipy.sparse.coo_array((0, 0)), blocks=2, device=device)
+    assert [MERITS[solve](solve(graph, effort="best")) for solve in MERITS] == [0, 0, 0]
+    assert dg.match(graph).upper_bound == 0
+
+
+def test_the_bound_of_a_closed_graph():
+    with dg.load(([0, 2], [1, 3], [1.0, 3.0])) as graph:
+        fast, best = dg.match(graph), dg.match(graph, effort="best")
+    assert "upper_bound" not in vars(fast)
+    assert best.upper_bound == pytest.approx(4)
+    with pytest.warns(dg.DistgraphWarning, match="touch upper_bound before"):
+        assert fast.upper_bound == pytest.approx(8)
+
+
+def test_the_summary_shows_the_gain_and_the_bound(cli, tmp_path):
+    (tmp_path / "path.csv").write_text("0,1,2\n1,2,3\n2,3,2\n")
+    assert "optimum" not in cli("match", "path.csv").out
+    assert cli("match", "path.csv", "--json").json["upper_bound"] == pytest.approx(4)
+    summary = cli("match", "path.csv", "--effort", "best").out
+    assert "weight 4, at least 99.9% of the optimum" in summary
+    assert "+1 (+33.3%) from one pass's 3" in summary
+    facts = cli("mis", "path.csv", "--effort", "best", "--json").json
+    assert (facts["before_refinement"], facts["refinement_gain"]) == (2, 0)
