@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from numbers import Integral
 
+import numpy as np
+
 from distgraph._errors import InputError
 
 
@@ -26,3 +28,9 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
 
 def checked_seed(seed: object) -> int:
     return whole_number("seed", seed, 0, 2**64 - 1)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r:.60}")
+    return bool(value)

@@ -92,9 +92,26 @@ def conditions(max_vertices):
 
 
 @contextmanager
-def loaded(device, window, shape, weights, n, graph_seed, blocks, workers, threads, small, **_):
+def loaded(
+    device,
+    window,
+    shape,
+    weights,
+    n,
+    graph_seed,
+    blocks,
+    workers,
+    threads,
+    small,
+    bipartite=False,
+    **_,
+):
     """The product's graph and the oracles', under the conditions."""
     matrix, keywords, plain = make_case(shape, weights, n, graph_seed)
+    if bipartite:
+        keywords["bipartite"] = True
+        entries = zip(matrix.row.tolist(), (matrix.col + n).tolist(), matrix.data, strict=True)
+        plain = oracles.plain(2 * n, entries)
     with window_of(WINDOWS[window]), workers_of(workers), small_limits(small):
         graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)
         assert graph.n_blocks == blocks
@@ -109,7 +126,7 @@ def alone(plain):
         return dg.load(matrix, device="cpu")
 
 
-def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60)):
+def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60), bipartite=False):
     """Make ``check(graph, plain, case, *drawn)`` a property test on the CPU, emulator and GPU."""
 
     def decorate(check):
@@ -123,7 +140,7 @@ def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60)):
                 st.tuples(*strategies),
             )
             def holds(case, window, drawn):
-                with loaded(device, window, **case) as (graph, plain):
+                with loaded(device, window, bipartite=bipartite, **case) as (graph, plain):
                     check(graph, plain, case, *drawn)
 
             holds()

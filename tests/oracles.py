@@ -58,21 +58,33 @@ def edge_hash(one, other):
     return x ^ x >> 16
 
 
-def in_order(graph, neighbors, order, seed, degree_sign):
-    if order == "natural":
-        return range(graph.n)
-    sign = degree_sign if order == "degree" else 0
-    return sorted(
-        range(graph.n),
-        key=lambda v: (sign * len(neighbors[v]), vertex_hash(graph.keys[v], seed), v),
-    )
+def in_order(graph, neighbors, order, seed, degree_sign, priority=None):
+    def key(v):
+        degree = degree_sign * len(neighbors[v]) if order == "degree" else 0
+        hashed = vertex_hash(graph.keys[v], seed) if order != "natural" else 0
+        return -priority[v] if priority else 0, degree, hashed, v
+
+    return sorted(range(graph.n), key=key)
 
 
-def color(graph, order="degree", seed=0):
-    neighbors, colors = graph.neighbors(), [None] * graph.n
-    for v in in_order(graph, neighbors, order, seed, -1):
-        colors[v] = lowest_free(colors[u] for u in neighbors[v])
-    return colors
+def within(graph, distance, side=None):
+    """Each vertex's neighbours in the graph or its square; with a side, those on it."""
+    neighbors, side = graph.neighbors(), range(graph.n) if side is None else side
+    if distance == 1:
+        return neighbors
+    return [
+        {w for u in neighbors[v] for w in [u, *neighbors[u]] if w != v and w in side}
+        for v in range(graph.n)
+    ]
+
+
+def color(graph, order="degree", seed=0, distance=1, side=None, priority=None):
+    neighbors, colors = within(graph, distance, side), [None] * graph.n
+    side = range(graph.n) if side is None else side
+    for v in in_order(graph, neighbors, order, seed, -1, priority):
+        if v in side:
+            colors[v] = lowest_free(colors[u] for u in neighbors[v])
+    return colors[side.start : side.stop]
 
 
 def lowest_free(colors):
@@ -111,11 +123,22 @@ def speculate(graph, heuristic, tile_size, order="degree", seed=0):
     return colors
 
 
-def mis(graph, order="degree", seed=0):
-    neighbors, inside = graph.neighbors(), [False] * graph.n
-    for v in in_order(graph, neighbors, order, seed, +1):
-        inside[v] = not any(inside[u] for u in neighbors[v])
+def mis(graph, order="degree", seed=0, distance=1, priority=None):
+    near, inside = within(graph, distance), [False] * graph.n
+    for v in in_order(graph, graph.neighbors(), order, seed, +1, priority):
+        inside[v] = not any(inside[u] for u in near[v])
     return inside
+
+
+def representatives(graph, inside, order="degree", seed=0, distance=1, priority=None):
+    neighbors, near = graph.neighbors(), within(graph, distance)
+    place = {v: at for at, v in enumerate(in_order(graph, neighbors, order, seed, +1, priority))}
+    return [
+        v
+        if inside[v]
+        else min((u not in neighbors[v], place[u], u) for u in near[v] if inside[u])[2]
+        for v in range(graph.n)
+    ]
 
 
 def match(graph, seed=0):

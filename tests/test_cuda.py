@@ -8,13 +8,15 @@ import pytest
 
 import distgraph as dg
 from distgraph.algorithms import _order
+from distgraph.algorithms.coloring import _balance, _speculative
 from distgraph.algorithms.coloring import _refine as coloring_refine
-from distgraph.algorithms.coloring import _speculative
 from distgraph.algorithms.coloring._cuda import CudaColoring
 from distgraph.algorithms.matching import _cuda as matching_cuda
 from distgraph.algorithms.matching import _refine as matching_refine
+from distgraph.algorithms.mis import _assign
 from distgraph.algorithms.mis import _refine as mis_refine
 from distgraph.algorithms.mis._cuda import CudaIndependentSet
+from distgraph.algorithms.nets import _cuda as nets_cuda
 from distgraph.devices._cuda import COMPILE_OPTIONS, CudaDevice, program_source
 from distgraph.io._generators import Rmat
 from tests import oracles
@@ -31,6 +33,9 @@ PROGRAMS = {
     "coloring refinement": coloring_refine.PROGRAM,
     "mis refinement": mis_refine.PROGRAM,
     "matching refinement": matching_refine.PROGRAM,
+    "balance": _balance.PROGRAM,
+    "assign": _assign.PROGRAM,
+    "nets": nets_cuda.PROGRAM,
 }
 
 

@@ -84,7 +84,7 @@ def test_a_block_past_its_limit_is_split_or_refused():
 def test_indices_wider_than_32_bits(tmp_path):
     """No graph that large fits a test, so a small one is given the wide type."""
     matrix, _, plain = make_case("random", "tied", 90, seed=0)
-    modules = ("graph._arcs", "io._assembly", "io._entries", "io._numbering", "io._store")
+    modules = ("graph._arcs", "engine._routes", "io._entries", "io._numbering", "io._store")
     with settings_of({f"{name}.index_dtype": lambda count: np.int64 for name in modules}):
         for workers in (1, 2):
             with workers_of(workers):

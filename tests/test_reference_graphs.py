@@ -1,10 +1,15 @@
 """Public graphs with known values. The files are other people's, so they are not in the project."""
 
 import csv
+import io
+import lzma
 import statistics
 from functools import cache
 
+import numpy as np
 import pytest
+import scipy.io
+from scipy.optimize._numdiff import group_columns
 
 import distgraph as dg
 from distgraph.algorithms.coloring._speculative import HEURISTICS
@@ -96,6 +101,18 @@ def test_the_best_effort_is_near_the_reference(solve, value, column, lowest, hig
         ratios.append(getattr(result, value) / float(row[column]))
     assert lowest <= statistics.geometric_mean(ratios) <= highest
     assert min(ratios) >= 1 or value != "upper_bound"
+
+
+@pytest.mark.parametrize("name", ["bcsstk13.mtx", "bayer10.mtx.xz"])
+def test_a_jacobian_is_recovered_with_no_more_colours_than_scipy_s(name):
+    path = REFERENCE_DATA / "graphs" / name
+    with (lzma.open if name.endswith("xz") else open)(path, "rb") as file:
+        entries = scipy.io.mmread(io.BytesIO(file.read()))
+    entries.data = np.random.default_rng(0).random(entries.nnz) + 1
+    coloring = dg.color(path, side="columns")
+    compressed = entries @ np.eye(coloring.n_colors)[coloring.colors]
+    assert np.array_equal(compressed[entries.row, coloring.colors[entries.col]], entries.data)
+    assert coloring.n_colors <= group_columns(entries).max() + 1
 
 
 @pytest.mark.parametrize("workers", [1, 3])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from distgraph._types import DeviceArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.engine._run import Run
 
 
@@ -18,7 +18,8 @@ class Outcome:
 class Job(Protocol):
     """An algorithm with its options. It is sent to every worker."""
 
-    def solve(self, run: Run) -> Outcome: ...
+    def solve(self, run: Run, priorities: HostArray | None) -> Outcome:
+        """``priorities`` are the user's, as `by_priority` takes them."""
 
 
 def refined(before: float, gain: float) -> dict[str, Any]:

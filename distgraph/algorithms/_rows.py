@@ -92,9 +92,9 @@ def _by_block(shard: Shard, arg: Any) -> list[Any]:
 
 
 def _ranges(block: Block, threads: int) -> Iterator[tuple[int, int]]:
-    arcs = len(block.neighbors)
+    arcs = block.indptr[-1] - block.indptr[0]
     parts = min(2 * threads, arcs // WORK_PER_THREAD) if threads > 1 else 1
     if parts < 2:
         return iter([(block.first, block.stop)])
-    cuts = np.searchsorted(block.indptr, np.arange(parts) * (arcs // parts))
+    cuts = np.searchsorted(block.indptr, block.indptr[0] + np.arange(parts) * (arcs // parts))
     return pairwise((on_tile_bounds(np.append(cuts, block.n_owned)) + block.first).tolist())

@@ -41,9 +41,9 @@ class VertexBlock(ABC):
         self._worth_sorting = NO_CEILING
 
     @classmethod
-    @abstractmethod
     def open_states(cls, shard: Shard, order: Order) -> DeviceArray:
         """The per-slot states at the start."""
+        return shard.per_slot(OPEN, np.int32)
 
     @abstractmethod
     def sweep(self) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from distgraph._types import HostArray
 from distgraph.algorithms._buckets import Buckets, sort_roughly
 from distgraph.algorithms._order import Order, precedes, rank_of
-from distgraph.algorithms._vertex_block import OPEN, VertexBlock
+from distgraph.algorithms._vertex_block import VertexBlock
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._jit import (
     allocating_kernel,
@@ -29,7 +29,6 @@ from distgraph.devices._jit import (
 )
 from distgraph.devices._radix import argsort
 from distgraph.graph._block import Block, arcs_of, fetch_row
-from distgraph.graph._shard import Shard
 
 BUCKETS_PER_THREAD = 32
 """Fewer are not worth a thread, and would have the threads meet each other's vertices."""
@@ -67,10 +66,6 @@ class CpuVertexBlock(VertexBlock):
     @cached_property
     def _buckets(self) -> Buckets:
         return sort_roughly(self.block, self.order, self.states, self.degrees, self.device.threads)
-
-    @classmethod
-    def open_states(cls, shard: Shard, order: Order) -> HostArray:
-        return shard.per_slot(OPEN, np.int32)
 
     @abstractmethod
     def _sweep_buckets(self, sweep: Sweep) -> None:

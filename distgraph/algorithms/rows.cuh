@@ -1,6 +1,6 @@
 // Visiting rows with one lane each, or with a whole warp where they are long. See _rows.py.
 
-constexpr uint32 LONG_ROW = 32;
+constexpr int LONG_ROW = 32;
 
 #define ROW_PARAMETERS BLOCK_PARAMETERS, const double *weights, bool weighted, const int64 *indices
 
@@ -36,17 +36,22 @@ struct Lanes {
 #define EACH_ARC(arc, slot) \
     for (uint32 arc = block.row_begin(slot) + lanes.own(), end = block.row_end(slot); arc < end; arc += lanes.count)
 
+// Call visit(lanes, item) for each item whose length is not negative.
+template <typename Length, typename Visit>
+DEVICE void each_of(uint32 begin, uint32 end, Length length_of, Visit visit) {
+    for (uint32 base = begin + warp_number() * WARP; base < end; base += thread_count()) {
+        const int length = base + lane_number() < end ? length_of(base + lane_number()) : -1;
+        if (length >= 0 && length <= LONG_ROW) visit(Lanes<1>{}, base + lane_number());
+        for (uint32 waiting = __ballot_sync(ALL_LANES, length > LONG_ROW); waiting; waiting &= waiting - 1)
+            visit(Lanes<WARP>{}, base + __ffs(waiting) - 1);
+    }
+}
+
 // Call visit(lanes, slot) for each owned slot that is wanted.
 template <typename Wanted, typename Visit>
 DEVICE void each_row(const Block& block, Wanted wanted, Visit visit) {
-    for (uint32 base = block.first + warp_number() * WARP; base < block.stop; base += thread_count()) {
-        const uint32 slot = base + lane_number();
-        const bool chosen = slot < block.stop && wanted(slot);
-        const bool is_long = chosen && block.row_end(slot) - block.row_begin(slot) > LONG_ROW;
-        if (chosen && !is_long) visit(Lanes<1>{}, slot);
-        for (uint32 waiting = __ballot_sync(ALL_LANES, is_long); waiting; waiting &= waiting - 1)
-            visit(Lanes<WARP>{}, base + __ffs(waiting) - 1);
-    }
+    const auto length = [&](uint32 slot) { return wanted(slot) ? int(block.row_end(slot) - block.row_begin(slot)) : -1; };
+    each_of(block.first, block.stop, length, visit);
 }
 
 template <typename Visit>

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,16 @@ from distgraph.engine._team import Held
 from distgraph.graph._arrow import text_array, to_arrow
 from distgraph.graph._ids import SIDES, Ids
 from distgraph.io._writers import CHUNK_ROWS, ChunkMaker
+
+
+class Rules(NamedTuple):
+    """What an answer claims to be."""
+
+    kind: str
+    """``color``, ``match`` or ``mis``."""
+    distance: int = 1
+    side: str | None = None
+    assigned: bool = False
 
 
 @dataclass
@@ -33,8 +44,12 @@ class Answer:
         return arrays
 
 
-def own_values(exchange: Exchange, answer: Held[Answer]) -> HostArray:
-    return answer.get().arrays[0]
+def own_values(exchange: Exchange, answer: Held[Answer], number: int) -> HostArray:
+    return answer.get().arrays[number]
+
+
+def count_classes(exchange: Exchange, answer: Held[Answer], n_colors: int) -> HostArray:
+    return np.bincount(answer.get().arrays[0] + 1, minlength=n_colors + 1)[1:]
 
 
 def count_colors(exchange: Exchange, answer: Held[Answer]) -> int:
@@ -59,28 +74,42 @@ def hold_vertex_table(
     answer: Held[Answer],
     held_ids: Held[Ids],
     makers: Held[ChunkMaker],
+    span: range,
     column: str,
 ) -> tuple[int, pa.Schema]:
-    """One row for each vertex. Returns this worker's number of rows, and the schema."""
-    ids, values = held_ids.get(), answer.get().arrays[0]
+    """One row for each vertex in the span. Returns this worker's number of rows, and the schema."""
+    ids, (values, *assigned) = held_ids.get(), answer.get().arrays
     values = values.view(np.int8) if values.dtype == np.bool_ else values
+    own = range(max(span.start, ids.start), min(span.stop, ids.stop))
+    representatives = _ids_of(exchange, ids, assigned[0]) if assigned else None
+    n_rows = ids.naming.n_rows
 
     def chunk(number: int) -> pa.Table:
-        rows = np.arange(number * CHUNK_ROWS, min((number + 1) * CHUNK_ROWS, len(values)))
+        part = own[number * CHUNK_ROWS : (number + 1) * CHUNK_ROWS]
+        indices = np.arange(part.start, part.stop)
+        rows = indices - ids.start
         columns = {
-            "vertex": ids.take(rows + ids.start).cast(ids.naming.type),
+            "vertex": ids.take(indices).cast(ids.naming.type),
             column: to_arrow(values[rows]),
         }
-        if ids.naming.n_rows is not None:
-            columns["side"] = _side_names(rows + ids.start >= ids.naming.n_rows)
+        if representatives is not None:
+            columns["representative"] = representatives.take(to_arrow(rows)).cast(ids.naming.type)
+        if n_rows is not None:
+            columns["side"] = _side_names(indices >= n_rows)
+            if assigned:
+                columns["representative_side"] = _side_names(assigned[0][rows] >= n_rows)
         return pa.Table.from_arrays([*columns.values()], [*columns])
 
     makers.set(chunk)
-    return len(values), chunk(len(values)).schema
+    return len(own), chunk(len(own)).schema
 
 
 def hold_pair_table(
-    exchange: Exchange, answer: Held[Answer], held_ids: Held[Ids], makers: Held[ChunkMaker]
+    exchange: Exchange,
+    answer: Held[Answer],
+    held_ids: Held[Ids],
+    makers: Held[ChunkMaker],
+    span: range,
 ) -> tuple[int, pa.Schema]:
     """One row for each pair, at its lower end."""
     ids, (mates, weights) = held_ids.get(), answer.get().arrays

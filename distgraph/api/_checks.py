@@ -6,7 +6,7 @@ Each returns its first complaint: a position in COMPLAINTS, and the indices of t
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import kernel
+from distgraph.devices._jit import allocating_kernel, kernel, signed
 from distgraph.graph._block import Block
 
 COMPLAINTS = (
@@ -21,6 +21,10 @@ COMPLAINTS = (
     "the pair {0} - {1} does not have the weight given for it",
     "the matching is not maximal: both ends of the edge {0} - {1} are free",
     "vertex {0} has a mate that is no vertex",
+    "the vertices {0} and {1} have one colour, and are within two edges",
+    "the vertices {0} and {1} are both in the set, and are within two edges",
+    "the set is not maximal: vertex {0} is outside it, and so are all within two edges",
+    "vertex {0} has a representative that is not a nearest member of the set",
 )
 (
     _FINE,
@@ -34,6 +38,10 @@ COMPLAINTS = (
     _OTHER_WEIGHT,
     _BOTH_FREE,
     _NO_VERTEX,
+    _SAME_COLOR_NEARBY,
+    _BOTH_INSIDE_NEARBY,
+    _FAR_FROM_ALL,
+    _WRONG_REPRESENTATIVE,
 ) = range(len(COMPLAINTS))
 
 Complaint = tuple[int, int, int]
@@ -91,10 +99,68 @@ def check_pairs(block: Block, mates: HostArray, claimed: HostArray, n_vertices: 
                     return _ONE_SIDED, vertex, mate
                 if weight < 0:
                     return _NEGATIVE, vertex, mate
-                if np.abs(claimed[row] - weight) > WEIGHT_TOLERANCE * weight:
+                if np.abs(claimed[slot] - weight) > WEIGHT_TOLERANCE * weight:
                     return _OTHER_WEIGHT, vertex, mate
                 is_edge = True
                 break
         if mate >= 0 and not is_edge:
             return _NO_EDGE, vertex, mate
     return free_edge
+
+
+@allocating_kernel
+def check_colors_around(block: Block, colors: HostArray, start: int, stop: int) -> Complaint:
+    """The indices ``start:stop`` need colours, which differ among any vertex and its neighbours."""
+    for slot in range(block.first, block.stop):
+        vertex, row = block.indices[slot], slot - block.first
+        if colors[slot] < 0 and start <= vertex < stop:
+            return _UNCOLORED, vertex, vertex
+        around = np.append(block.neighbors[block.indptr[row] : block.indptr[row + 1]], slot)
+        around = around[np.argsort(colors[around], kind="mergesort")]
+        for at in range(1, len(around)):
+            if colors[around[at - 1]] == colors[around[at]] >= 0:
+                return _SAME_COLOR_NEARBY, block.indices[around[at - 1]], block.indices[around[at]]
+    return _FINE, 0, 0
+
+
+@kernel
+def find_members_beside(block: Block, inside: HostArray, beside: HostArray) -> Complaint:
+    """Note whether each owned vertex is in the set or beside it. It must not be so twice over."""
+    for slot in range(block.first, block.stop):
+        member, row = slot if inside[slot] else -1, slot - block.first
+        for neighbor in block.neighbors[block.indptr[row] : block.indptr[row + 1]]:
+            if inside[neighbor]:
+                if member >= 0:
+                    return _BOTH_INSIDE_NEARBY, block.indices[member], block.indices[neighbor]
+                member = signed(neighbor)
+        beside[slot] = member >= 0
+    return _FINE, 0, 0
+
+
+@kernel
+def check_reach(block: Block, beside: HostArray) -> Complaint:
+    for slot in range(block.first, block.stop):
+        reached, row = beside[slot], slot - block.first
+        for neighbor in block.neighbors[block.indptr[row] : block.indptr[row + 1]]:
+            reached |= beside[neighbor]
+        if not reached:
+            return _FAR_FROM_ALL, block.indices[slot], block.indices[slot]
+    return _FINE, 0, 0
+
+
+@kernel
+def check_representatives(
+    block: Block, inside: HostArray, beside: HostArray, chosen: HostArray
+) -> Complaint:
+    """A vertex that is not ``beside`` the set shares the representative of a neighbour that is."""
+    for slot in range(block.first, block.stop):
+        vertex, row = block.indices[slot], slot - block.first
+        right = inside[slot] and chosen[slot] == vertex
+        for neighbor in block.neighbors[block.indptr[row] : block.indptr[row + 1]]:
+            if not beside[slot]:
+                right |= beside[neighbor] and chosen[neighbor] == chosen[slot]
+            elif not inside[slot]:
+                right |= inside[neighbor] and block.indices[neighbor] == chosen[slot]
+        if not right:
+            return _WRONG_REPRESENTATIVE, vertex, vertex
+    return _FINE, 0, 0

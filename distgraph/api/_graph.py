@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from distgraph.engine._recovery import surviving
 from distgraph.engine._team import Held, LocalTeam, Team
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
+from distgraph.io._source import ReadOptions
 from distgraph.io._store_writing import save_store
 from distgraph.io._summary import Summary
 
@@ -34,6 +35,7 @@ class Graph:
     def __init__(self, team: Team, fill: Filler) -> None:
         self._fill: Filler | None = fill
         self._closed = False
+        self._vertex_table: tuple[Any, ReadOptions] | None = None
         self._team = team
         self._held_shard: Held[Shard] | None = None
         self._held_ids: Held[Ids] = Held()
@@ -138,6 +140,14 @@ class Graph:
         self._team, self._held_ids = team, ids
         self._held_shard = shard
         return summary
+
+    def _span(self, side: str | None) -> range:
+        """The indices of a side, or of all vertices."""
+        if side is None:
+            return range(self.n_vertices)
+        if not self.bipartite:
+            raise InputError("--side needs a bipartite graph; load or convert it with --bipartite")
+        return range(*self._summary.naming.side_range(side == "columns"))
 
     def _require_weights(self) -> None:
         if fault := self._summary.notes.weight_fault:

@@ -29,7 +29,7 @@ from distgraph.io._source import ReadOptions, Source, refuse_table_options
 from distgraph.io._store import is_store
 from distgraph.io._store_reading import open_store
 from distgraph.io._summary import Placement, Summary
-from distgraph.io._vertex_list import add_vertices
+from distgraph.io._vertex_list import add_vertices, vertex_table
 
 MAX_THREADS = 1024
 
@@ -72,7 +72,7 @@ def load(
         Columns of a table, by name or by position from 0. ``weight=False`` reads no weights.
     vertices
         Vertices to have even if no edge does: a count, a list of ids, or a table or file whose
-        first column is the id.
+        first column is the id. Its other columns can serve as a ``priority``.
     bipartite
         Keep sources (rows) and targets (columns) apart as two sets of vertices.
     absolute
@@ -120,6 +120,8 @@ def load(
         graph = Graph(team, partial(_fill_from_store, store, options, place))
     else:
         graph = Graph(team, partial(_fill_from_source, data, vertices, options, cleaning, place))
+        if (table := vertex_table(vertices)) is not None:
+            graph._vertex_table = table, options
     for message in graph._summary.notes.warnings:
         warnings.warn(message, DistgraphWarning, stacklevel=2)
     return graph

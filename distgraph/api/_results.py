@@ -12,15 +12,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from distgraph._errors import DistgraphWarning
+from distgraph._errors import DistgraphWarning, InputError
 from distgraph._types import HostArray
 from distgraph.algorithms._job import Job
 from distgraph.algorithms.matching._bound import BoundJob
 from distgraph.algorithms.matching._weights import nearest_float
 from distgraph.api import _answers
-from distgraph.api._answers import Answer
+from distgraph.api._answers import Answer, Rules
 from distgraph.api._graph import Graph
+from distgraph.api._priorities import PriorityPlacer
 from distgraph.api._running import run_job
+from distgraph.devices._radix import argsort
+from distgraph.devices._stretches import offsets_of
 from distgraph.engine._team import Held
 from distgraph.io._writers import CHUNK_ROWS, ChunkedTable, ChunkMaker, write_table
 
@@ -50,13 +53,16 @@ class Stats:
 
 
 class Result:
-    _kind: ClassVar[str]
     _table_job: ClassVar[Any]
 
-    def __init__(self, graph: Graph, job: Job) -> None:
+    def __init__(
+        self, graph: Graph, job: Job, rules: Rules, priorities: PriorityPlacer | None = None
+    ) -> None:
         self._graph = graph
-        self._job = job
-        self._answer, facts = graph._surviving(partial(run_job, graph, job))
+        self._rules = rules
+        self._span = graph._span(rules.side)
+        self._solve = partial(run_job, graph, job, priorities)
+        self._answer, facts = graph._surviving(self._solve)
         self.stats = Stats(**facts)
         self._held_ids = graph._held_ids
 
@@ -90,8 +96,12 @@ class Result:
 
     @cached_property
     def _values(self) -> HostArray:
-        parts = self._on_workers(_answers.own_values)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return self._gather(0)
+
+    def _gather(self, number: int) -> HostArray:
+        parts = self._on_workers(_answers.own_values, number)
+        whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return whole[self._span.start : self._span.stop]
 
     def _current_answer(self) -> Held[Answer]:
         """Found again if the graph has moved to other workers."""
@@ -99,7 +109,7 @@ class Result:
         if self._held_ids is not graph._held_ids:
             if graph._held_shard is None:
                 graph._reload(graph._team)
-            self._answer, self._held_ids = run_job(graph, self._job)[0], graph._held_ids
+            self._answer, self._held_ids = self._solve()[0], graph._held_ids
         return self._answer
 
     def _with_table(self, use: Callable[[ChunkedTable], T]) -> T:
@@ -108,7 +118,7 @@ class Result:
     def _table(self) -> ChunkedTable:
         answer, team = self._current_answer(), self._graph._team
         makers = team.hold()
-        held = team.run(self._table_job, answer, self._held_ids, makers)
+        held = team.run(self._table_job, answer, self._held_ids, makers, self._span)
         chunks = [
             (worker, number)
             for worker, (n_rows, _) in enumerate(held)
@@ -116,10 +126,10 @@ class Result:
         ]
         return ChunkedTable(team, makers, chunks, held[0][1])
 
-    def _on_workers(self, job: Callable[..., T]) -> list[T]:
+    def _on_workers(self, job: Callable[..., T], *args: Any) -> list[T]:
         def attempt() -> list[T]:
             answer = self._current_answer()
-            return self._graph._team.run(job, answer)
+            return self._graph._team.run(job, answer, *args)
 
         return self._graph._surviving(attempt)
 
@@ -127,17 +137,31 @@ class Result:
 class Coloring(Result):
     """A colour for each vertex, from 0, that no neighbour has."""
 
-    _kind = "color"
     _table_job = staticmethod(partial(_answers.hold_vertex_table, column="color"))
 
     @property
     def colors(self) -> HostArray:
-        """In vertex order."""
+        """In vertex order; of one side alone, if a side was coloured."""
         return self._values
 
     @cached_property
     def n_colors(self) -> int:
         return max(self._on_workers(_answers.count_colors))
+
+    @cached_property
+    def sizes(self) -> HostArray:
+        """How many vertices have each colour."""
+        return np.sum(self._on_workers(_answers.count_classes, self.n_colors), axis=0)
+
+    @cached_property
+    def permutation(self) -> HostArray:
+        """Positions in ``colors``, class after class, and ascending within a class."""
+        return argsort(self.colors.astype(np.uint64))
+
+    @cached_property
+    def offsets(self) -> HostArray:
+        """Class ``k`` is ``permutation[offsets[k]:offsets[k + 1]]``."""
+        return offsets_of(self.sizes)
 
     def __repr__(self) -> str:
         return f"<Coloring: {self.n_colors:,} colours>"
@@ -146,7 +170,6 @@ class Coloring(Result):
 class IndependentSet(Result):
     """Vertices of which no two are neighbours, and to which none can be added."""
 
-    _kind = "mis"
     _table_job = staticmethod(partial(_answers.hold_vertex_table, column="in_set"))
 
     @property
@@ -158,6 +181,18 @@ class IndependentSet(Result):
     def size(self) -> int:
         return sum(self._on_workers(_answers.count_members))
 
+    @cached_property
+    def representative(self) -> HostArray:
+        """The index of the nearest member, and of those the first in the order."""
+        if not self._rules.assigned:
+            raise InputError("representatives are found only by mis(..., assign=True)")
+        return self._gather(1)
+
+    @cached_property
+    def labels(self) -> HostArray:
+        """Each vertex's group, numbered from 0 in the order of the representatives."""
+        return (np.cumsum(self.mask) - 1)[self.representative]
+
     def __repr__(self) -> str:
         return f"<IndependentSet: {self.size:,} vertices>"
 
@@ -165,7 +200,6 @@ class IndependentSet(Result):
 class Matching(Result):
     """Edges that share no vertex, of at least half the largest possible weight."""
 
-    _kind = "match"
     _table_job = staticmethod(_answers.hold_pair_table)
 
     @property
@@ -178,6 +212,13 @@ class Matching(Result):
         """Two columns of indices: each pair once, lower index first."""
         lower = np.flatnonzero(self.mate > np.arange(len(self.mate)))
         return np.column_stack([lower, self.mate[lower]])
+
+    @cached_property
+    def labels(self) -> HostArray:
+        """Each vertex's group, a pair or a lone vertex, numbered from 0 by its lower index."""
+        indices = np.arange(len(self.mate))
+        lower = np.where(self.mate < 0, indices, np.minimum(self.mate, indices))
+        return (np.cumsum(lower == indices) - 1)[lower]
 
     @cached_property
     def n_pairs(self) -> int:

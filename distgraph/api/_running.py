@@ -3,9 +3,11 @@
 import time
 from typing import Any
 
+from distgraph._types import HostArray
 from distgraph.algorithms._job import Job
 from distgraph.api._answers import Answer
 from distgraph.api._graph import Graph
+from distgraph.api._priorities import PriorityPlacer
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._run import Run
 from distgraph.engine._team import Held
@@ -13,12 +15,15 @@ from distgraph.engine._window import default_window
 from distgraph.graph._shard import Shard
 
 
-def run_job(graph: Graph, job: Job) -> tuple[Held[Answer], dict[str, Any]]:
+def run_job(
+    graph: Graph, job: Job, place_priorities: PriorityPlacer | None = None
+) -> tuple[Held[Answer], dict[str, Any]]:
     """The answer, which stays on the workers, and the facts of the run."""
     started = time.perf_counter()
     team, answer = graph._team, graph._team.hold()
     window = default_window(graph.n_edges)
-    reports = team.run(_run, graph._shard, job, graph.n_blocks, window, answer)
+    priorities = place_priorities() if place_priorities else None
+    reports = team.run(_run, graph._shard, job, priorities, graph.n_blocks, window, answer)
     return answer, {
         **reports[0],
         "window_edges": sum(report["window_edges"] for report in reports),
@@ -33,12 +38,13 @@ def _run(
     exchange: Exchange,
     held: Held[Shard],
     job: Job,
+    priorities: Held[HostArray] | None,
     n_blocks: int,
     window: int,
     answer: Held[Answer],
 ) -> dict[str, Any]:
     run = Run(exchange, held.get(), n_blocks, window)
     with run.shard.device.active():
-        outcome = job.solve(run)
+        outcome = job.solve(run, priorities.get() if priorities else None)
     answer.set(Answer(run.shard.device, outcome.arrays))
     return {"rounds": run.rounds, "window_edges": run.window_edges, **outcome.facts}

@@ -3,17 +3,18 @@
 from collections import ChainMap
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from distgraph._errors import InputError, VerificationError
 from distgraph._types import HostArray
-from distgraph.api._answers import Answer
-from distgraph.api._checks import COMPLAINTS, Complaint, check_colors, check_pairs, check_set
+from distgraph.api import _checks
+from distgraph.api._answers import Answer, Rules
+from distgraph.api._checks import COMPLAINTS, Complaint
 from distgraph.api._graph import Graph
-from distgraph.api._results import Matching, Result
+from distgraph.api._results import IndependentSet, Result
 from distgraph.api._solve import as_graph
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._threads import Threads
@@ -22,6 +23,7 @@ from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, Held
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
+from distgraph.io._priority_join import own_range
 
 
 def verify(g: Any, result: Result) -> None:
@@ -44,19 +46,24 @@ def verify(g: Any, result: Result) -> None:
         raise InputError(
             f"expected the result of color, match or mis, not a {type(result).__name__}"
         )
-    with as_graph(g, weighted=isinstance(result, Matching)) as graph:
+    rules = result._rules
+    with as_graph(g, rules.kind == "match", bipartite=rules.side is not None) as graph:
         place: Callable[[], Held[Answer]]
-        if graph is result._graph and "_values" not in vars(result):
+        if graph is result._graph and not {"_values", "representative"} & {*vars(result)}:
             place = result._current_answer
         else:
-            place = partial(_scattered, graph, result._values)
-        graph._surviving(lambda: verify_answer(graph, result._kind, place()))
+            arrays = [result._values]
+            if isinstance(result, IndependentSet) and rules.assigned:
+                arrays.append(result.representative)
+            place = partial(_scattered, graph, arrays, graph._span(rules.side))
+        graph._surviving(lambda: verify_answer(graph, rules, place()))
 
 
-def verify_answer(graph: Graph, kind: str, answer: Held[Answer]) -> None:
-    if kind == "match":
+def verify_answer(graph: Graph, rules: Rules, answer: Held[Answer]) -> None:
+    if rules.kind == "match":
         graph._require_weights()
-    if complaint := graph._team.run(_check, graph._shard, graph._held_ids, kind, answer)[0]:
+    claim = rules, graph._span(rules.side), answer
+    if complaint := graph._team.run(_check, graph._shard, graph._held_ids, *claim)[0]:
         raise VerificationError(complaint)
 
 
@@ -64,31 +71,35 @@ def host_answer(*arrays: HostArray) -> Answer:
     return Answer(CpuDevice(Threads(1)), list(arrays))
 
 
-def _scattered(graph: Graph, values: HostArray) -> Held[Answer]:
-    if len(values) != graph.n_vertices:
+def _scattered(graph: Graph, arrays: list[HostArray], span: range) -> Held[Answer]:
+    if len(arrays[0]) != len(span):
         raise VerificationError(
-            f"the result is for {len(values):,} vertices, but the graph has {graph.n_vertices:,}"
+            f"the result is for {len(arrays[0]):,} vertices, but the graph has {len(span):,}"
         )
+    if len(span) < graph.n_vertices:
+        arrays = [np.pad(arrays[0], (span.start, graph.n_vertices - span.stop), constant_values=-1)]
     team, answer = graph._team, graph._team.hold()
-    ranges = team.run(_own_range, graph._held_ids)
-    team.run(_hold_values, Each([values[start:stop] for start, stop in ranges]), answer)
+    ranges = team.run(own_range, graph._held_ids)
+    parts = [[array[start:stop] for array in arrays] for start, stop in ranges]
+    team.run(_hold_values, Each(parts), answer)
     return answer
 
 
-def _own_range(exchange: Exchange, ids: Held[Ids]) -> tuple[int, int]:
-    return ids.get().start, ids.get().stop
-
-
-def _hold_values(exchange: Exchange, values: HostArray, answer: Held[Answer]) -> None:
-    answer.set(host_answer(values))
+def _hold_values(exchange: Exchange, arrays: list[HostArray], answer: Held[Answer]) -> None:
+    answer.set(host_answer(*arrays))
 
 
 def _check(
-    exchange: Exchange, held: Held[Shard], held_ids: Held[Ids], kind: str, answer: Held[Answer]
+    exchange: Exchange,
+    held: Held[Shard],
+    held_ids: Held[Ids],
+    rules: Rules,
+    span: range,
+    answer: Held[Answer],
 ) -> str | None:
     shard, ids = held.get(), held_ids.get()
     with shard.device.active():
-        complaints = _complaints(exchange, shard, kind, answer.get().arrays)
+        complaints = _complaints(exchange, shard, rules, span, answer.get().arrays)
     # The lowest kind of complaint first, so that a wrong pair is not reported as its side effect.
     what, *vertices = exchange.consult(
         complaints, lambda each: min(chain(*each), default=(0, 0, 0))
@@ -100,30 +111,37 @@ def _check(
 
 
 def _complaints(
-    exchange: Exchange, shard: Shard, kind: str, arrays: list[HostArray]
+    exchange: Exchange, shard: Shard, rules: Rules, span: range, arrays: list[HostArray]
 ) -> list[Complaint]:
-    device, values = shard.device, arrays[0]
-    per_slot = shard.per_slot(0, values.dtype)
-    shard.set_owned(per_slot, device.put(values))
-    fill_ghosts(exchange, shard, per_slot)
-    claimed = (
-        arrays[1] if len(arrays) > 1 else np.full(len(values) if kind == "match" else 0, np.nan)
-    )
-    row_ranges = pairwise((shard.block_bounds - shard.block_bounds[0]).tolist())
-    complaints = []
-    for block, view, (low, high) in zip(
-        shard.blocks, shard.by_block(per_slot), row_ranges, strict=True
-    ):
-        if kind == "match":
-            n_vertices = int(shard.worker_bounds[-1])
-            found = check_pairs(
-                block.moved(device.get), device.get(view), claimed[low:high], n_vertices
-            )
-        else:
-            check = check_colors if kind == "color" else check_set
-            found = check(
-                block._replace(weights=block.weights[:0]).moved(device.get), device.get(view)
-            )
-        if found[0]:
-            complaints.append(found)
-    return complaints
+    device, complaints = shard.device, []
+
+    def with_ghosts(values: HostArray) -> HostArray:
+        per_slot = shard.per_slot(0, values.dtype)
+        shard.set_owned(per_slot, device.put(values))
+        fill_ghosts(exchange, shard, per_slot)
+        return device.get(per_slot)
+
+    def check(function: Callable[..., Complaint], per_slot: list[HostArray], *args: int) -> None:
+        for block, *views in zip(shard.blocks, *map(shard.by_block, per_slot), strict=True):
+            needed = block if rules.kind == "match" else block._replace(weights=block.weights[:0])
+            complaints.append(function(needed.moved(device.get), *views, *args))
+
+    values = with_ghosts(arrays[0])
+    if rules.kind == "match":
+        claimed = np.full(len(values), np.nan)
+        if len(arrays) > 1:
+            shard.set_owned(claimed, arrays[1])
+        check(_checks.check_pairs, [values, claimed], shard.n_vertices)
+    elif rules.distance == 1:
+        check(_checks.check_colors if rules.kind == "color" else _checks.check_set, [values])
+    elif rules.kind == "color":
+        check(_checks.check_colors_around, [values], span.start, span.stop)
+    if rules.kind == "mis":
+        beside = np.ones(len(values), np.bool_)
+        if rules.distance == 2:
+            check(_checks.find_members_beside, [values, beside])
+            beside = with_ghosts(shard.owned(beside, np))
+            check(_checks.check_reach, [beside])
+        if rules.assigned:
+            check(_checks.check_representatives, [values, beside, with_ghosts(arrays[1])])
+    return [complaint for complaint in complaints if complaint[0]]

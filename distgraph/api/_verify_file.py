@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from distgraph._errors import InputError, VerificationError
 from distgraph._types import HostArray
-from distgraph.api._answers import Answer
+from distgraph.api._answers import Answer, Rules
 from distgraph.api._graph import Graph
 from distgraph.api._verify import host_answer, verify_answer
 from distgraph.engine._exchange import Exchange
@@ -21,31 +21,27 @@ from distgraph.io._writers import FORMULA
 _ABSENT = -1
 
 
-def verify_file(graph: Graph, pattern: str) -> None:
-    graph._surviving(lambda: _verify_file(graph, pattern))
+def verify_file(graph: Graph, pattern: str, rules: Rules) -> None:
+    graph._surviving(lambda: _verify_file(graph, pattern, rules))
 
 
-def _verify_file(graph: Graph, pattern: str) -> None:
+def _verify_file(graph: Graph, pattern: str, rules: Rules) -> None:
     team, ids, answer = graph._team, graph._held_ids, graph._team.hold()
-    kind = None
+    team.run(_start, ids, rules, answer)
     for batch in read_result(pattern):
-        if kind is None:
-            kind = batch.kind
-            team.run(_start, ids, kind, answer)
-        if batch.kind != kind:
+        if (batch.kind, batch.assigned) != (rules.kind, rules.assigned):
             raise InputError(f"{batch.file} holds another kind of result than the files before it")
         if batch.columns:
-            team.run(_take_pairs if kind == "match" else _take_values, ids, batch, answer)
-    assert kind is not None
-    if kind != "match":
-        team.run(_require_all, ids, kind, answer)
-    verify_answer(graph, kind, answer)
+            team.run(_take_pairs if rules.kind == "match" else _take_values, ids, batch, answer)
+    if rules.kind != "match":
+        team.run(_require_all, ids, rules.kind, graph._span(rules.side), answer)
+    verify_answer(graph, rules, answer)
 
 
-def _start(exchange: Exchange, held_ids: Held[Ids], kind: str, answer: Held[Answer]) -> None:
+def _start(exchange: Exchange, held_ids: Held[Ids], rules: Rules, answer: Held[Answer]) -> None:
     count = held_ids.get().stop - held_ids.get().start
-    weights = [np.full(count, np.nan)] if kind == "match" else []
-    answer.set(host_answer(np.full(count, _ABSENT), *weights))
+    weights = [np.full(count, np.nan)] if rules.kind == "match" else []
+    answer.set(host_answer(*np.full((1 + rules.assigned, count), _ABSENT), *weights))
 
 
 def _take_values(
@@ -61,8 +57,12 @@ def _take_values(
     ):
         vertex, value = (quoted(batch.columns[one][wrong[0]].as_py()) for one in ("vertex", name))
         raise VerificationError(f"vertex {vertex} has {value} as its {name}")
-    indices = _indices(exchange, ids, batch, "vertex", _sides(ids, batch))
-    _assign(ids, indices, [values], answer.get().arrays, "is listed twice")
+    indices = _indices(exchange, ids, batch, "vertex", _sides(ids, batch, "side"))
+    columns = [values]
+    if batch.assigned:
+        sides = _sides(ids, batch, "representative_side")
+        columns.append(_indices(exchange, ids, batch, "representative", sides))
+    _assign(ids, indices, columns, answer.get().arrays, "is listed twice")
 
 
 def _take_pairs(
@@ -82,11 +82,16 @@ def _take_pairs(
     )
 
 
-def _require_all(exchange: Exchange, held_ids: Held[Ids], kind: str, answer: Held[Answer]) -> None:
-    ids, values = held_ids.get(), answer.get().arrays[0]
-    for index in (ids.start + np.flatnonzero(values == _ABSENT)[:1]).tolist():
-        raise VerificationError(f"vertex {ids.labels([index])[index]} is missing from the result")
-    answer.set(host_answer(values == 1 if kind == "mis" else values))
+def _require_all(
+    exchange: Exchange, held_ids: Held[Ids], kind: str, span: range, answer: Held[Answer]
+) -> None:
+    ids, (values, *others) = held_ids.get(), answer.get().arrays
+    indices = np.arange(ids.start, ids.stop)
+    wanted = (span.start <= indices) & (indices < span.stop)
+    for index in indices[wanted == (values == _ABSENT)][:1].tolist():
+        problem = "is missing from the result" if index in span else "is not on the given side"
+        raise VerificationError(f"vertex {ids.labels([index])[index]} {problem}")
+    answer.set(host_answer(values == 1 if kind == "mis" else values, *others))
 
 
 def _assign(
@@ -104,12 +109,12 @@ def _assign(
         array[rows] = column[here]
 
 
-def _sides(ids: Ids, batch: ResultBatch) -> HostArray:
+def _sides(ids: Ids, batch: ResultBatch, name: str) -> HostArray:
     if ids.naming.n_rows is None:
         return np.zeros(len(batch.columns["vertex"]), np.bool_)
-    if "side" not in batch.columns:
-        raise VerificationError(f"the graph is bipartite, but {batch.file} has no column 'side'")
-    names = pc.utf8_lower(batch.columns["side"].cast(pa.large_string()))
+    if name not in batch.columns:
+        raise VerificationError(f"the graph is bipartite, but {batch.file} has no column {name!r}")
+    names = pc.utf8_lower(batch.columns[name].cast(pa.large_string()))
     if not pc.all(pc.is_in(names, pa.array(SIDES, pa.large_string())), min_count=0).as_py():
         raise InputError(f"{batch.file}: a side must be {' or '.join(SIDES)}")
     return pc.equal(names, SIDES[1]).to_numpy(zero_copy_only=False)

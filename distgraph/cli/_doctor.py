@@ -71,6 +71,9 @@ def _answers(device: str) -> Iterator[tuple[str, Any]]:
     others: list[_Case] = [(match, {"variant": variant}) for variant in VARIANTS]
     others += [(color, {"method": "speculative", "heuristic": name}) for name in HEURISTICS]
     others += [(solve, {"effort": "best"}) for solve in (color, match, mis)]
+    others += [(color, {"balance": True}), (color, {"distance": 2})]
+    others.append((mis, {"distance": 2, "assign": True}))
+    others.append((mis, {"effort": "best", "priority": np.arange(256) == 0}))
     skewed = Rmat(scale=13, edge_factor=32)
     graphs = {
         "R-MAT": (skewed, 1, greedy),
@@ -84,8 +87,11 @@ def _answers(device: str) -> Iterator[tuple[str, Any]]:
                 result = solve(graph, **options)
                 if device == "cpu":
                     verify(graph, result)
-                flags = "".join(f" --{option} {value}" for option, value in options.items())
-                yield f"{solve.__name__}{flags}, on {name}", result._values
+                flags = "".join(f" --{option} {value!s:.12}" for option, value in options.items())
+                yield (
+                    f"{solve.__name__}{flags}, on {name}",
+                    result.representative if "assign" in options else result._values,
+                )
 
 
 def _show(label: str, text: str) -> None:

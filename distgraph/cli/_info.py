@@ -10,8 +10,8 @@ from distgraph.api._estimate import estimate
 from distgraph.api._load import reading_rules
 from distgraph.cli import _options
 from distgraph.cli._report import counted, graph_facts, graph_lines, print_summary
+from distgraph.devices._room import shown_bytes
 from distgraph.graph._block import MAX_BLOCKS
-from distgraph.io._memory import shown_bytes
 
 
 def register(commands: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from distgraph._errors import InputError
 from distgraph.api._graph import Graph
-from distgraph.api._load import load
+from distgraph.api._load import load, store_in
 from distgraph.cluster._network import PROTOCOLS
 from distgraph.cluster._start import connect, start_cluster
 from distgraph.cluster._tasks import this_task
@@ -46,7 +46,7 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
         "--vertices",
         type=_count_or_path,
         metavar="N|FILE",
-        help="vertices to have even without an edge",
+        help="vertices to have even without an edge; a table starts with the id",
     )
     add("--bipartite", action="store_true", help="keep sources and targets as separate vertices")
     add("--absolute", action="store_true", help="take each weight's magnitude")
@@ -118,6 +118,8 @@ def load_keywords(args: argparse.Namespace, uses_weights: bool = True) -> dict[s
         and args.max_weight is None
     ):
         keywords["weight"] = False
+    if getattr(args, "side", None) and not store_in(args.inputs):
+        keywords["bipartite"] = True
     return keywords
 
 

@@ -9,9 +9,18 @@ from dataclasses import asdict
 from fractions import Fraction
 from typing import Any
 
+from distgraph._errors import InputError
 from distgraph.algorithms._order import ORDERS
 from distgraph.algorithms.coloring._speculative import HEURISTICS
-from distgraph.api._jobs import EFFORTS, METHODS, VARIANTS, coloring_job, matching_job, set_job
+from distgraph.api._jobs import (
+    EFFORTS,
+    METHODS,
+    SIDES,
+    VARIANTS,
+    coloring_job,
+    matching_job,
+    set_job,
+)
 from distgraph.api._results import Coloring, IndependentSet, Matching, Result
 from distgraph.api._solve import color, match, mis
 from distgraph.api._verify import verify
@@ -40,6 +49,14 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "choices": HEURISTICS,
         "metavar": "NAME",
         "help": "of --method speculative: first-fit (the default), sdo, max-out or min-out",
+    },
+    "priority": {"metavar": "COLUMN", "help": "of the --vertices table; the highest goes first"},
+    "distance": {"type": int, "help": "2 keeps vertices with a common neighbour apart too"},
+    "side": {"choices": SIDES, "help": "colour one side of a bipartite graph, as for a Jacobian"},
+    "balance": {"action": "store_true", "help": "even out the sizes of the classes"},
+    "assign": {
+        "action": "store_true",
+        "help": "also write each vertex's representative in the set",
     },
     "variant": {"choices": VARIANTS, "help": "of the GPU's kernels; never changes the answer"},
 }
@@ -74,6 +91,8 @@ def _default_of(command: str, option: str) -> Any:
 def run(args: argparse.Namespace) -> None:
     options = {option: getattr(args, option) for option in _options_of(args.command)}
     _JOBS[args.command](**options)
+    if options.get("priority") is not None and not isinstance(args.vertices, str):
+        raise InputError("--priority names a column of a table, so it needs --vertices FILE")
     if args.output is not None:
         table_destination(args.output)
         _options.refuse_overwriting_input(args, args.output)

@@ -112,3 +112,9 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, numba.int64), generate
+
+
+@inline
+def lowest_free_bit(word: int) -> int:
+    """64 if all are set."""
+    return popcount(word & ~(word + unsigned(1)))

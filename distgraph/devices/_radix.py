@@ -28,10 +28,12 @@ def argsort(keys: HostArray) -> HostArray:
     return order
 
 
-def lexsort(major: HostArray, minor: HostArray) -> HostArray:
-    """The stable order of pairs of uint64 keys."""
-    by_minor = argsort(minor)
-    return by_minor[argsort(major[by_minor])]
+def lexsort(*keys: HostArray) -> HostArray:
+    """The stable order by several uint64 keys, the first of which counts most."""
+    order = argsort(keys[-1])
+    for key in keys[-2::-1]:
+        order = order[argsort(key[order])]
+    return order
 
 
 @inline

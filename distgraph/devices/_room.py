@@ -1,6 +1,7 @@
 """How much more memory this process may take before the system stops it."""
 
 import socket
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,6 +30,23 @@ def free_bytes(process_limit: int | None) -> dict[str, int]:
             if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
                 rooms[f"{own} {resource}"] = limit - taken
     return rooms
+
+
+def shown_bytes(count: float) -> str:
+    power = min(max((int(count).bit_length() - 1) // 10, 2), 5)
+    return f"{count / 1024**power:,.1f} {'  MGTP'[power]}iB"
+
+
+def fair_shares(reports: list[dict[str, int]]) -> list[int]:
+    sharers = Counter(name for rooms in reports for name in rooms)
+    return [
+        max(0, min((room // sharers[name] for name, room in rooms.items()), default=0))
+        for rooms in reports
+    ]
+
+
+def tightest_share(reports: list[dict[str, int]]) -> int:
+    return min(fair_shares(reports))
 
 
 def _cgroup_rooms() -> Iterator[tuple[Path, int]]:

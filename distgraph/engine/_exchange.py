@@ -52,6 +52,10 @@ class Exchange(ABC):
     def total(self, count: Any) -> Any:
         return self.consult(count, sum)
 
+    def first(self, message: str | None) -> str | None:
+        """That of the lowest worker that has one."""
+        return self.consult(message, lambda messages: next(filter(None, messages), None))
+
 
 class LocalExchange(Exchange):
     """The exchange of a lone worker."""

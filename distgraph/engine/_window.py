@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._jit import kernel
 from distgraph.devices._radix import argsort, lexsort
+from distgraph.devices._stretches import gather_stretches, offsets_of
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._solver import Decisions, Items, Solver
 from distgraph.graph._shard import Shard
@@ -128,21 +128,10 @@ def _merged(parts: list[Items]) -> Items:
     minor = np.concatenate([part.minor for part in parts])
     order = lexsort(major, minor)
     lengths = np.concatenate([np.diff(part.offsets) for part in parts])
-    offsets = np.concatenate([[0], np.cumsum(lengths[order])])
     listed = np.concatenate([part.data for part in parts])
-    data = np.empty_like(listed)
-    _gather_stretches(listed, (np.cumsum(lengths) - lengths)[order], offsets, data)
+    data = gather_stretches(listed, offsets_of(lengths)[order], lengths[order])
     edges = np.concatenate([part.edges for part in parts])
-    return Items(major[order], minor[order], edges[order], offsets, data)
-
-
-@kernel
-def _gather_stretches(
-    source: HostArray, starts: HostArray, offsets: HostArray, out: HostArray
-) -> None:
-    for item in range(len(starts)):
-        for at in range(offsets[item], offsets[item + 1]):
-            out[at] = source[starts[item] + at - offsets[item]]
+    return Items(major[order], minor[order], edges[order], offsets_of(lengths[order]), data)
 
 
 def _split(decisions: Decisions, bounds: HostArray) -> list[Decisions]:

@@ -83,6 +83,15 @@ class Shard:
         views = zip(self.by_block(values), self.by_block(slots), strict=True)
         return self.joined([own_values[own_slots] for own_values, own_slots in views], values.dtype)
 
+    def indices(self) -> DeviceArray:
+        """For each slot."""
+        return self.joined([block.indices for block in self.blocks], np.int64)
+
+    def within(self, span: range) -> DeviceArray:
+        """Whether each slot's index is in the span."""
+        indices = self.indices()
+        return (indices >= span.start) & (indices < span.stop)
+
     def by_block(self, per_slot: DeviceArray) -> list[DeviceArray]:
         """Each block's view of a per-slot array."""
         return [per_slot[start:stop] for start, stop in pairwise(self.slot_bounds)]
@@ -91,11 +100,11 @@ class Shard:
         views = zip(self.blocks, self.by_block(per_slot), strict=True)
         return [view[block.first : block.stop] for block, view in views]
 
-    def owned(self, per_slot: DeviceArray) -> DeviceArray:
+    def owned(self, per_slot: DeviceArray, xp: Any = None) -> DeviceArray:
         """The owned vertices' entries in index order: a copy, unless the shard has no ghosts."""
         if len(per_slot) == self.n_owned:
             return per_slot
-        return self.device.xp.concatenate(self.owned_by_block(per_slot))
+        return (xp or self.device.xp).concatenate(self.owned_by_block(per_slot))
 
     def joined(self, parts: list[DeviceArray], dtype: Any) -> DeviceArray:
         """One array of each block's, if there is any block."""

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,18 +11,17 @@ from distgraph.devices._jit import read_only
 from distgraph.devices._threads import Threads
 from distgraph.engine._boundary import fill_ghosts
 from distgraph.engine._exchange import Exchange
+from distgraph.engine._routes import make_routes
 from distgraph.graph._arcs import Buckets, Edges, RowBuilder
-from distgraph.graph._block import Block
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import (
     Rows,
     balanced_cuts,
     blocks_per_worker,
     cut_rows,
-    index_dtype,
     make_block,
 )
-from distgraph.graph._shard import Route, Shard
+from distgraph.graph._shard import Shard
 
 EDGES_PER_STEP = 1 << 19
 """How many edges a worker sends before it takes in what the others sent."""
@@ -76,7 +74,7 @@ def make_shard(
         blocks,
         block_bounds,
         worker_bounds,
-        _routes(exchange, blocks, worker_bounds),
+        make_routes(exchange, blocks, worker_bounds),
         np.empty(sum(block.n_slots for block in blocks), np.uint64),
         np.empty(sum(block.n_slots for block in blocks), np.uint32),
     )
@@ -120,27 +118,3 @@ def _delivered(
         more = any(sender_has_more for _, sender_has_more in received)
         for parts, _ in received:
             yield from parts
-
-
-def _routes(exchange: Exchange, blocks: list[Block], worker_bounds: HostArray) -> list[Route]:
-    """Tell each worker which of its vertices are ghosts here."""
-    slot_dtype = index_dtype(sum(block.n_slots for block in blocks))
-    row_dtype = index_dtype(int(np.diff(worker_bounds).max()))
-    wanted = [[np.empty(0, row_dtype)] for _ in range(exchange.n_workers)]
-    imports = [[np.empty(0, slot_dtype)] for _ in range(exchange.n_workers)]
-    offset = 0
-    for block in blocks:
-        for low, high in ((0, block.first), (block.stop, block.n_slots)):
-            cuts = low + np.searchsorted(block.indices[low:high], worker_bounds)
-            for worker, (begin, end) in enumerate(pairwise(cuts.tolist())):
-                if begin < end:
-                    rows = block.indices[begin:end] - worker_bounds[worker]
-                    wanted[worker].append(rows.astype(row_dtype))
-                    imports[worker].append(
-                        np.arange(offset + begin, offset + end, dtype=slot_dtype)
-                    )
-        offset += block.n_slots
-    exports = exchange.all_to_all([np.concatenate(rows) for rows in wanted])
-    return [
-        Route(rows, np.concatenate(slots)) for rows, slots in zip(exports, imports, strict=True)
-    ]

@@ -1,6 +1,7 @@
 """Edge lists in text: CSV, TSV, and the blank-separated files of SNAP and KONECT."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -54,20 +55,26 @@ class _Table:
         return batch
 
     def _weighted(self, ends: tuple[IdValues, IdValues], cells: Cells) -> Batch:
-        text = cells.text()
-        if not self.decimal_comma and b"," not in text.buffers()[2].to_pybytes():
-            return weighted_batch(*ends, parse_decimals(text), weight_finder(cells))
-
-        def matching(pattern: str) -> HostArray:
-            return to_numpy(pc.match_substring_regex(text, pattern).cast("uint8")) > 0
-
-        unclear = matching(_THOUSANDS)
-        if self.decimal_comma or (matching(_COMMA_NUMBER) & ~unclear).any():
-            unclear = matching(_THOUSANDS_POINT)
-        if unclear.any():
-            return Batch(*ends, weight_fault=partial(_unclear_mark, cells, int(unclear.argmax())))
-        weights = parse_decimals(pc.replace_substring(text, ",", "."))
+        weights, unclear = decimals_in(cells, self.decimal_comma)
+        if unclear:
+            return Batch(*ends, weight_fault=partial(unclear, "weight"))
         return weighted_batch(*ends, weights, weight_finder(cells))
+
+
+def decimals_in(cells: Cells, decimal_comma: bool) -> tuple[HostArray, Callable[[str], str] | None]:
+    """NaN where there is no number; and, given their name, what is unclear about them."""
+    text = cells.text()
+    if not decimal_comma and b"," not in text.buffers()[2].to_pybytes():
+        return parse_decimals(text), None
+
+    def matching(pattern: str) -> HostArray:
+        return to_numpy(pc.match_substring_regex(text, pattern).cast("uint8")) > 0
+
+    unclear = matching(_THOUSANDS)
+    if decimal_comma or (matching(_COMMA_NUMBER) & ~unclear).any():
+        unclear = matching(_THOUSANDS_POINT)
+    complaint = partial(_unclear_mark, cells, int(unclear.argmax())) if unclear.any() else None
+    return parse_decimals(pc.replace_substring(text, ",", ".")), complaint
 
 
 def plan(text: TextFile, options: ReadOptions) -> Source:
@@ -78,7 +85,7 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
         return source
     columns = choose_columns(layout.names, layout.width, options, text.name)
     note_doubts(source, columns, layout.names, layout.numeric_columns(), options)
-    table = _Table(layout.width, columns, _shows_decimal_comma(layout, columns.weight))
+    table = _Table(layout.width, columns, shows_decimal_comma(layout, columns.weight))
     n_pieces = 1 if layout.has_line_breaks else options.n_workers
     source.pieces = range_pieces(text, layout.start, layout.dialect, table.batch, n_pieces)
     source.weighted = columns.weight is not None
@@ -121,13 +128,13 @@ def refuse_extra_fields(fields: Fields, width: int) -> None:
         )
 
 
-def _shows_decimal_comma(layout: Layout, column: int | None) -> bool:
+def shows_decimal_comma(layout: Layout, column: int | None) -> bool:
     cells = [row[column] for row in layout.sample if column is not None and column < len(row)]
     return any(re.match(_COMMA_NUMBER, cell) and not re.match(_THOUSANDS, cell) for cell in cells)
 
 
-def _unclear_mark(cells: Cells, cell: int) -> str:
+def _unclear_mark(cells: Cells, cell: int, name: str) -> str:
     return (
-        f"{cells.place(cell)}: the mark in the weight {quoted(cells.shown(cell))} could be for "
-        "decimals or for thousands; write all weights with a decimal point and no grouping"
+        f"{cells.place(cell)}: the mark in the {name} {quoted(cells.shown(cell))} could be for "
+        "decimals or for thousands; write them all with a decimal point and no grouping"
     )

@@ -97,7 +97,7 @@ class Entries:
             self._ends[1].append(batch.targets)
             self._weights.append(batch.weights)
             any_weights |= batch.weights is not None
-        self.notes.weight_fault = self._exchange.consult(fault, _first)
+        self.notes.weight_fault = self._exchange.first(fault)
         if self._cleaning.filters and not self._exchange.consult(
             any_weights or self._source.weighted, any
         ):
@@ -173,7 +173,7 @@ class Entries:
 
     def _note_doubts(self, kind: pa.DataType) -> None:
         comment = self._id_like_comment() if self._id_like_comment and kind == TEXT else None
-        if comment := self._exchange.consult(comment, _first):
+        if comment := self._exchange.first(comment):
             self.notes.warnings.append(
                 f"{comment} was passed over as a comment; quote any id that starts with # or %"
             )
@@ -195,7 +195,3 @@ class Entries:
             parts = [indices[owners == worker] for worker in range(exchange.n_workers)]
             mine.append(np.concatenate(exchange.all_to_all(parts)))
         return exchange.consult(len(np.intersect1d(mine[0], mine[1])) > 0, any)
-
-
-def _first(messages: list[str | None]) -> str | None:
-    return next(filter(None, messages), None)

@@ -1,9 +1,10 @@
 """Loading a graph: the client hands out pieces, and the workers do the rest together."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, cycle
+from typing import Any
 
 import numpy as np
 
@@ -35,14 +36,19 @@ def load_source(
     plan = replace(source, pieces=(), in_memory=(), vertices=(), tasks=())
     budget = team.run(_prepare, plan, cleaning, placement, sent)[0]
     held_here = chain(portable(source.in_memory), map(vertex_batch, source.vertices))
-    for worker, batch in zip(cycle(range(team.n_workers)), held_here):
-        team.ask(worker, _collect, sent, [batch])
-    team.compute(source.tasks, _collect, sent)
-    pieces = Each(_share_out(source.pieces, team.n_workers))
+    deal_out(team, held_here, sent)
+    team.compute(source.tasks, collect, sent)
+    pieces = Each(share_out(source.pieces, team.n_workers))
     return team.run(_load, plan, pieces, sent, cleaning, placement, budget, shard, ids)[0]
 
 
-def _share_out(pieces: Sequence[Piece], n_workers: int) -> list[list[Piece]]:
+def deal_out(team: Team, batches: Iterable[Any], sent: Held[deque[Any]]) -> None:
+    """Send what the client holds to the workers in turn."""
+    for worker, batch in zip(cycle(range(team.n_workers)), batches):
+        team.ask(worker, collect, sent, [batch])
+
+
+def share_out(pieces: Sequence[Piece], n_workers: int) -> list[list[Piece]]:
     """Largest first, each to the worker with the least so far."""
     shares: list[list[int]] = [[] for _ in range(n_workers)]
     loads = np.zeros(n_workers)
@@ -75,7 +81,7 @@ def _prepare(
     return budget
 
 
-def _collect(sent: Held[deque[Batch]], batches: list[Batch]) -> None:
+def collect(sent: Held[deque[Any]], batches: list[Any]) -> None:
     sent.get().extend(batches)
 
 

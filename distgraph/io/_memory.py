@@ -4,12 +4,11 @@ The figures count the arrays that the loader and the hungriest algorithm, matchi
 """
 
 import socket
-from collections import Counter
 from typing import NamedTuple
 
 from distgraph._errors import InputError
 from distgraph.devices._cuda import CudaDevice
-from distgraph.devices._room import free_bytes
+from distgraph.devices._room import fair_shares, free_bytes, shown_bytes, tightest_share
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._shard import Shard
 
@@ -72,7 +71,7 @@ class Budget:
     def __init__(self, exchange: Exchange, process_limit: int | None, on_gpu: bool) -> None:
         self._n_workers = exchange.n_workers
         self._on_gpu = on_gpu
-        self.room = exchange.consult(free_bytes(process_limit), _tightest_share)
+        self.room = exchange.consult(free_bytes(process_limit), tightest_share)
 
     def require_size(self, size: GraphSize, name: str, margin: float = 1) -> None:
         """``margin`` is by how much a size that is only estimated may be too large."""
@@ -93,26 +92,9 @@ def require_device_room(exchange: Exchange, shard: Shard, device: CudaDevice | N
         needed = (
             shard.n_bytes + shard.n_owned * _RUN_BYTES_PER_VERTEX + n_ghosts * _RUN_BYTES_PER_GHOST
         )
-    shares = exchange.consult(rooms, _shares)
+    shares = exchange.consult(rooms, fair_shares)
     if needed > (room := shares[exchange.worker]):
         raise _too_large("the graph", needed, room, "GPU memory", exchange.n_workers)
-
-
-def shown_bytes(count: float) -> str:
-    power = min(max((int(count).bit_length() - 1) // 10, 2), 5)
-    return f"{count / 1024**power:,.1f} {'  MGTP'[power]}iB"
-
-
-def _shares(reports: list[dict[str, int]]) -> list[int]:
-    sharers = Counter(name for rooms in reports for name in rooms)
-    return [
-        max(0, min((room // sharers[name] for name, room in rooms.items()), default=0))
-        for rooms in reports
-    ]
-
-
-def _tightest_share(reports: list[dict[str, int]]) -> int:
-    return min(_shares(reports))
 
 
 def _too_large(name: str, needed: int, room: int, kind: str, n_workers: int) -> InputError:

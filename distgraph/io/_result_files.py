@@ -19,12 +19,14 @@ _COLUMNS = {
     "mis": ("vertex", "in_set"),
     "match": ("source", "target"),
 }
-_OPTIONAL = ("side", "weight")
+_OPTIONAL = ("side", "weight", "representative", "representative_side")
 
 
 class ResultBatch(NamedTuple):
     file: str
     kind: str
+    assigned: bool
+    """It is a set with representatives."""
     is_text: bool
     """From CSV or TSV, so that every column is text."""
     columns: dict[str, pa.Array]
@@ -42,14 +44,16 @@ def _kind_of(names: list[str]) -> str | None:
     )
 
 
-def _wanted(file: File, names: list[str]) -> tuple[str, dict[str, int]]:
+def _wanted(file: File, names: list[str]) -> tuple[str, bool, dict[str, int]]:
     if (kind := _kind_of(names)) is None:
         expected = "; ".join(",".join(columns) for columns in _COLUMNS.values())
         raise InputError(f"{file.name} is not a result: its header has none of {expected}")
     names = folded(names)
-    return kind, {
-        name: names.index(name) for name in (*_COLUMNS[kind], *_OPTIONAL) if name in names
-    }
+    return (
+        kind,
+        kind == "mis" and "representative" in names,
+        {name: names.index(name) for name in (*_COLUMNS[kind], *_OPTIONAL) if name in names},
+    )
 
 
 def _parquet_batches(file: File) -> Iterator[ResultBatch]:
@@ -57,19 +61,21 @@ def _parquet_batches(file: File) -> Iterator[ResultBatch]:
 
     with open_parquet(file) as parquet:
         names = parquet.schema_arrow.names
-        kind, positions = _wanted(file, names)
-        yield ResultBatch(file.name, kind, False, {})
+        kind, assigned, positions = _wanted(file, names)
+        yield ResultBatch(file.name, kind, assigned, False, {})
         for columns in read_columns(parquet, [names[at] for at in positions.values()]):
-            yield ResultBatch(file.name, kind, False, dict(zip(positions, columns, strict=True)))
+            yield ResultBatch(
+                file.name, kind, assigned, False, dict(zip(positions, columns, strict=True))
+            )
 
 
 def _text_batches(file: File) -> Iterator[ResultBatch]:
     text = TextFile(file, "utf-8")
     layout = detect_layout(text, None, lambda row: _kind_of(row) is not None, min_width=2)
-    kind, positions = _wanted(file, layout.names or [])
-    yield ResultBatch(file.name, kind, True, {})
+    kind, assigned, positions = _wanted(file, layout.names or [])
+    yield ResultBatch(file.name, kind, assigned, True, {})
     for chunk in text.chunks(Span(layout.start)):
         fields = Fields.split(text, chunk, layout.dialect)
         refuse_extra_fields(fields, layout.width)
         columns = {name: fields.column(at).text() for name, at in positions.items()}
-        yield ResultBatch(file.name, kind, True, columns)
+        yield ResultBatch(file.name, kind, assigned, True, columns)

@@ -55,7 +55,8 @@ class Batch:
 
 
 class Piece(NamedTuple):
-    read: Callable[[Threads], Iterator[Batch]]
+    read: Callable[[Threads], Iterator[Any]]
+    """Gives batches: for a graph, each a `Batch`."""
     size: int
     """In any unit that the pieces of a source share."""
 

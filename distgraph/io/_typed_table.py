@@ -65,7 +65,7 @@ class TypedTable:
         return weighted_batch(
             sources,
             targets,
-            _numbers(weights),
+            numbers_in(weights),
             lambda row: bad_weight(f"{self.name}, row {first_row + row + 1}", weights[row].as_py()),
         )
 
@@ -131,7 +131,7 @@ def _is_text(kind: pa.DataType) -> bool:
     )
 
 
-def _numbers(column: pa.Array) -> HostArray:
+def numbers_in(column: pa.Array) -> HostArray:
     """NaN where there is no number."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()

@@ -15,7 +15,7 @@ from distgraph.io._edge_list import ids_in, refuse_extra_fields
 from distgraph.io._fields import Fields
 from distgraph.io._files import File, find_files
 from distgraph.io._formats import is_parquet
-from distgraph.io._layout import detect_layout
+from distgraph.io._layout import Layout, detect_layout
 from distgraph.io._numbered import range_pieces
 from distgraph.io._objects import as_arrow, is_a, is_table, table_column
 from distgraph.io._source import (
@@ -98,8 +98,7 @@ def _add_file(source: Source, file: File, options: ReadOptions) -> None:
             piece = Piece(partial(_parquet_batches, file, fields[0].name), file.size)
             source.pieces = [*source.pieces, piece]
         return
-    text = TextFile(file, options.encoding)
-    layout = detect_layout(text, options.header or None, _names_an_id, min_width=1)
+    text, layout = vertex_layout(file, options)
     source.id_types += (UNTYPED,)
     source.warnings += layout.warnings if options.header is None else []
     count = 1 if layout.has_line_breaks else options.n_workers
@@ -108,6 +107,18 @@ def _add_file(source: Source, file: File, options: ReadOptions) -> None:
         *source.pieces,
         *range_pieces(text, layout.start, layout.dialect, parse, count),
     ]
+
+
+def vertex_layout(file: File, options: ReadOptions) -> tuple[TextFile, Layout]:
+    text = TextFile(file, options.encoding)
+    return text, detect_layout(text, options.header or None, _names_an_id, min_width=1)
+
+
+def vertex_table(vertices: Any) -> Any:
+    """What can be read again for its other columns: a list of files, a table, or None."""
+    if isinstance(vertices, str | os.PathLike):
+        return list(find_files(os.fspath(vertices)))
+    return vertices if is_table(vertices) or is_a(vertices, "dask.dataframe", "DataFrame") else None
 
 
 def _names_an_id(row: list[str]) -> bool:

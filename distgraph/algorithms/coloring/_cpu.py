@@ -13,7 +13,15 @@ from distgraph.algorithms._vertex_cpu import (
     settle_buckets,
     wait_for,
 )
-from distgraph.devices._jit import inline, kernel, low_half, peek, popcount, signed, unsigned
+from distgraph.devices._jit import (
+    inline,
+    kernel,
+    low_half,
+    lowest_free_bit,
+    peek,
+    signed,
+    unsigned,
+)
 from distgraph.graph._block import Block, arcs_of
 
 _WORD_DEGREE = 63
@@ -26,11 +34,6 @@ class CpuColoring(CpuVertexBlock):
 
     def _sweep_slots(self) -> None:
         _color_in_slot_order(self.block, self.states, np.zeros(self.block.n_slots + 1, np.uint32))
-
-
-@inline
-def lowest_free_bit(taken: int) -> int:
-    return popcount(taken & ~(taken + unsigned(1)))
 
 
 @inline

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._job import Outcome, refined
 from distgraph.algorithms._order import Order, vertex_order
+from distgraph.algorithms._priority import by_priority
+from distgraph.algorithms.coloring._balance import balanced
 from distgraph.algorithms.coloring._greedy import first_fit
 from distgraph.algorithms.coloring._refine import count_colors, fewer_colors, smallest_last
 from distgraph.algorithms.coloring._speculative import speculate
+from distgraph.algorithms.nets._square import Square
 from distgraph.engine._run import Run
 
 
@@ -19,18 +23,31 @@ class ColoringJob:
     refines: bool
     heuristic: str | None
     """Of the speculative method; None for the greedy one."""
+    distance: int
+    balances: bool
+    side: range | None = None
+    """The indices to colour, if not all. The others get -1."""
 
-    def solve(self, run: Run) -> Outcome:
-        order, facts = vertex_order(run.shard, self.order, self.seed, highest_first=True), {}
-        colors = speculate(run, order, self.heuristic) if self.heuristic else first_fit(run, order)
+    def solve(self, run: Run, priorities: HostArray | None) -> Outcome:
+        square, facts = Square(run, self.side) if self.distance == 2 else None, {}
+        degrees = square.degrees() if square and (self.order == "degree" or self.refines) else None
+        order = by_priority(run, self._order(run, self.order, degrees), priorities)
+        greedy = square.first_fit if square else partial(first_fit, run)
+        colors = speculate(run, order, self.heuristic) if self.heuristic else greedy(order)
         if self.refines:
-            before, recolor = count_colors(run, colors), partial(first_fit, run)
-            colors = fewer_colors(run, colors, self._other_orders(run), recolor, self.seed)
+            before = count_colors(run, colors)
+            colors = fewer_colors(run, colors, self._others(run, degrees), greedy, self.seed)
             facts = refined(before, before - count_colors(run, colors))
+        if self.balances:
+            colors = balanced(run, colors, self.seed)
         return Outcome([run.shard.owned(colors)], facts)
 
-    def _other_orders(self, run: Run) -> Iterator[Order]:
+    def _order(self, run: Run, name: str, degrees: DeviceArray) -> Order:
+        return vertex_order(run.shard, name, self.seed, degrees, highest_first=True)
+
+    def _others(self, run: Run, degrees: DeviceArray) -> Iterator[Order]:
         for name in ("degree", "natural"):
             if name != self.order or self.heuristic:
-                yield vertex_order(run.shard, name, self.seed, highest_first=True)
-        yield smallest_last(run, self.seed)
+                yield self._order(run, name, degrees)
+        if self.distance == 1:
+            yield smallest_last(run, self.seed)

@@ -89,7 +89,7 @@ class MatchingBlock(ABC):
         # Arcs are in the order of their ends' indices.
         listed = (lightness[kept], hashes[kept], arcs[kept], *ends)
         columns = [device.get(column).astype(np.uint64) for column in listed]
-        order = lexsort(columns[0], columns[1] << np.uint64(32) | columns[2])
+        order = lexsort(*columns[:3])
         major, minor, _, lower, upper = (column[order] for column in columns)
         return Items(
             major,

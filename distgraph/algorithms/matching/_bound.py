@@ -32,7 +32,7 @@ _HALF_BITS = 29
 
 @dataclass(frozen=True)
 class BoundJob:
-    def solve(self, run: Run) -> Outcome:
+    def solve(self, run: Run, priorities: HostArray | None) -> Outcome:
         shard, scales = run.shard, unit_scale(run)
         prices, revised = shard.per_slot(0, np.int64), shard.per_slot(0, np.int64)
         for covering in _COVERING_SWEEPS:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from distgraph._types import DeviceArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._job import Outcome, refined
 from distgraph.algorithms.matching._block import NOBODY
 from distgraph.algorithms.matching._greedy import greedy_matching
@@ -20,7 +20,7 @@ class MatchingJob:
     refines: bool
     variant: str
 
-    def solve(self, run: Run) -> Outcome:
+    def solve(self, run: Run, priorities: HostArray | None) -> Outcome:
         """The arrays are each vertex's mate, and the weight of its pair."""
         shard = run.shard
         mates = shard.per_slot(NOBODY, np.int64)

@@ -30,7 +30,7 @@ class Augmenter:
         self._run, self._shard = run, run.shard
         shard = run.shard
         self._scales = unit_scale(run)
-        self._own = shard.joined([block.indices for block in shard.blocks], np.int64)
+        self._own = shard.indices()
         self.mates, self._held = shard.per_slot(NOBODY, np.int64), shard.per_slot(0, np.int64)
         self.weights = shard.per_slot(0, np.float64)
         self._mate_slots = shard.per_slot(0, np.uint32)

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from distgraph._types import DeviceArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._job import Outcome, refined
 from distgraph.algorithms._order import vertex_order
+from distgraph.algorithms._priority import by_priority
+from distgraph.algorithms.mis._assign import representatives
+from distgraph.algorithms.mis._cpu import INSIDE, OUTSIDE
 from distgraph.algorithms.mis._greedy import greedy_set
-from distgraph.algorithms.mis._refine import grow
+from distgraph.algorithms.mis._refine import grow, near_other_priorities
+from distgraph.algorithms.nets._square import Square
 from distgraph.engine._run import Run
 
 
@@ -17,21 +19,29 @@ class SetJob:
     order: str
     seed: int
     refines: bool
+    distance: int
+    assigns: bool
 
-    def solve(self, run: Run) -> Outcome:
-        inside, facts = greedy_set(run, vertex_order(run.shard, self.order, self.seed)), {}
+    def solve(self, run: Run, priorities: HostArray | None) -> Outcome:
+        """The arrays are whether each vertex is inside, and perhaps its representative."""
+        square, facts = Square(run) if self.distance == 2 else None, {}
+        order = by_priority(run, vertex_order(run.shard, self.order, self.seed), priorities)
+        inside = square.first_fit(order, OUTSIDE) == INSIDE if square else greedy_set(run, order)
         if self.refines:
             before = _size(run, inside)
-            inside = self._refined(run, inside)
+            if priorities is None:
+                inside = self._largest_greedy(run, inside)
+            inside = grow(run, inside, near_other_priorities(run, priorities), self.seed)
             facts = refined(before, _size(run, inside) - before)
-        return Outcome([run.shard.owned(inside)], facts)
+        assigned = [representatives(run, inside, order, self.distance)] if self.assigns else []
+        return Outcome([*map(run.shard.owned, [inside, *assigned])], facts)
 
-    def _refined(self, run: Run, inside: DeviceArray) -> DeviceArray:
+    def _largest_greedy(self, run: Run, inside: DeviceArray) -> DeviceArray:
         for name in ("degree", "natural"):
             if name != self.order:
                 other = greedy_set(run, vertex_order(run.shard, name, self.seed))
                 inside = other if _size(run, other) > _size(run, inside) else inside
-        return grow(run, inside, run.shard.per_slot(False, np.bool_), self.seed)
+        return inside
 
 
 def _size(run: Run, inside: DeviceArray) -> int:

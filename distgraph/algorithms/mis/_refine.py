@@ -56,6 +56,32 @@ def grow(run: Run, inside: DeviceArray, pinned: DeviceArray, seed: int) -> Devic
             return holds > 0
 
 
+def near_other_priorities(run: Run, priorities: HostArray | None) -> DeviceArray:
+    """Whether a different priority lies within two edges, where a swap could trade it away."""
+    shard, near = run.shard, run.shard.per_slot(False, np.bool_)
+    if priorities is None:
+        return near
+    values = shard.per_slot(0, np.uint64)
+    for keys in priorities:
+        shard.set_owned(values, shard.device.put(keys))
+        run.share(values)
+        RowStep(_mark_borders, PROGRAM)(shard, values, near)
+    run.share(near)
+    RowStep(_mark_borders, PROGRAM)(shard, near.astype(np.uint64), near)
+    run.share(near)
+    return near
+
+
+@kernel
+def _mark_borders(block: Block, low: int, high: int, values: HostArray, borders: HostArray) -> None:
+    for slot in range(low, high):
+        begin, end = arcs_of(block, slot)
+        for neighbor in block.neighbors[begin:end]:
+            if values[neighbor] != values[slot]:
+                borders[slot] = True
+                break
+
+
 @allocating_kernel
 def _nominate(
     block: Block,

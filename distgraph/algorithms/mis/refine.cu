@@ -45,3 +45,12 @@ KERNEL yield_to_ghosts(ROW_PARAMETERS, const uint32* tickets, uint8 now, uint8* 
         if (lanes.any(displaced) && lanes.leads()) holds[slot] = 0, left_at[slot] = now;
     });
 }
+
+KERNEL mark_borders(ROW_PARAMETERS, const uint64* values, bool* borders) {
+    const Block block = BLOCK;
+    each_row(block, [&](auto lanes, uint32 slot) {
+        bool differs = false;
+        EACH_ARC(arc, slot) differs |= values[block.neighbor(arc)] != values[slot];
+        if (lanes.any(differs) && lanes.leads()) borders[slot] = true;
+    });
+}

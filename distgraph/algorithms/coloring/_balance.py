@@ -1,0 +1,125 @@
+"""Evening the sizes of the colour classes, with no colour added.
+
+In each step, vertices of large classes wish for a small class that no neighbour is in. Of
+neighbours with one wish, one keeps it. Wishes are then granted by lot, at the odds that would just
+fill or drain each class. When that stalls, some vertices of any class move, to make room.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.algorithms._order import vertex_hashes
+from distgraph.algorithms._rows import ROW_HEADERS, RowStep, Whole
+from distgraph.algorithms.coloring._refine import count_colors
+from distgraph.devices._jit import kernel, lowest_free_bit, popcount, signed, unsigned
+from distgraph.engine._run import Run
+from distgraph.graph._block import Block, arcs_of
+
+PROGRAM = (*ROW_HEADERS, Path(__file__).with_name("balance.cu"))
+
+STEPS = 200
+_STEPS_WITHOUT_GAIN = 24
+_TOLERANCE = 1 / 100
+_NO_WISH = -1
+
+
+def balanced(run: Run, colors: DeviceArray, seed: int) -> DeviceArray:
+    """The most even per-slot colours that any step reached."""
+    shard, count = run.shard, count_colors(run, colors)
+    if count < 2:
+        return colors
+    sizes = run.exchange.total(shard.histogram(shard.owned(colors), count))
+    # The largest classes keep the odd vertices.
+    goals = np.full(count, shard.n_vertices // count)
+    goals[np.argsort(-sizes, kind="stable")[: shard.n_vertices % count]] += 1
+    best, least_off, last_gain, stalled = colors, np.abs(sizes - goals).sum(), 0, False
+    for step in range(STEPS):
+        excess = sizes - goals
+        if np.abs(excess).max() <= _TOLERANCE * goals.min():
+            return colors
+        if step > last_gain + _STEPS_WITHOUT_GAIN:
+            break
+        gives, takes = excess.clip(min=0), (-excess).clip(min=0)
+        if stalled:
+            gives, takes = gives + sizes // 2, takes + goals // 2
+        colors = _move(run, colors, gives, takes, (seed + 2 * step) % 2**64)
+        sizes = run.end_round(shard.histogram(shard.owned(colors), count))
+        off = np.abs(sizes - goals).sum()
+        stalled = not stalled and 8 * off > 7 * np.abs(excess).sum()
+        if off < least_off and sizes.all():
+            best, least_off, last_gain = colors, off, step
+    return best
+
+
+def _move(
+    run: Run, colors: DeviceArray, gives: HostArray, takes: HostArray, salt: int
+) -> DeviceArray:
+    """About so many vertices leave and join each class."""
+    shard, device, count = run.shard, run.shard.device, len(gives)
+    takers = np.packbits(np.pad(takes > 0, (0, -count % 64)), bitorder="little").view(np.uint64)
+    classes = Whole(device.put(gives > 0)), Whole(device.put(takers)), np.uint32(len(takers))
+    hashes = vertex_hashes(shard, salt)
+    wishes, kept = shard.per_slot(_NO_WISH, np.int32), shard.per_slot(False, np.bool_)
+    RowStep(_wish, PROGRAM)(shard, colors, hashes, *classes, wishes)
+    run.share(wishes)
+    RowStep(_keep_wishes, PROGRAM)(shard, wishes, hashes, kept)
+    slots = device.xp.flatnonzero(kept)
+    lots = vertex_hashes(shard, salt ^ 1)[slots]
+    granted = device.xp.full(len(slots), True)
+    for ends, quotas in ((colors[slots], gives), (wishes[slots], takes)):
+        wanted = run.exchange.total(shard.histogram(ends, count))
+        granted = granted & (lots < device.put(quotas / wanted.clip(min=1) * 2**32)[ends])
+    moved = colors.copy()
+    moved[slots[granted]] = wishes[slots[granted]]
+    run.share(moved)
+    return moved
+
+
+@kernel
+def _wish(
+    block: Block,
+    low: int,
+    high: int,
+    colors: HostArray,
+    hashes: HostArray,
+    givers: HostArray,
+    takers: HostArray,
+    n_words: int,
+    wishes: HostArray,
+) -> None:
+    """The hash picks the first word of colours to look at, and one of its free colours."""
+    for slot in range(low, high):
+        if not givers[colors[slot]]:
+            continue
+        begin, end = arcs_of(block, slot)
+        for tried in range(n_words):
+            word = (hashes[slot] + tried) % n_words
+            free = takers[word]
+            if not free:
+                continue
+            for arc in range(begin, end + unsigned(1)):
+                bit = unsigned(colors[block.neighbors[arc] if arc < end else slot] - 64 * word)
+                free &= ~(unsigned(bit < 64) << (bit & unsigned(63)))
+            if free:
+                for _ in range((hashes[slot] >> 8) % popcount(free)):
+                    free &= free - unsigned(1)
+                wishes[slot] = 64 * word + lowest_free_bit(~free)
+                break
+
+
+@kernel
+def _keep_wishes(
+    block: Block, low: int, high: int, wishes: HostArray, hashes: HostArray, kept: HostArray
+) -> None:
+    for slot in range(low, high):
+        if wishes[slot] == _NO_WISH:
+            continue
+        begin, end = arcs_of(block, slot)
+        for neighbor in block.neighbors[begin:end]:
+            rivals = wishes[neighbor] == wishes[slot]
+            if rivals and (hashes[neighbor], signed(neighbor)) < (hashes[slot], slot):
+                break
+        else:
+            kept[slot] = True

@@ -1,0 +1,52 @@
+"""Representatives: for each vertex the nearest member of the set, and of those the earliest."""
+
+from pathlib import Path
+
+import numpy as np
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.algorithms._order import Order, listed_ranks
+from distgraph.algorithms._rows import ROW_HEADERS, RowStep
+from distgraph.devices._jit import kernel
+from distgraph.engine._run import Run
+from distgraph.graph._block import Block, arcs_of
+
+PROGRAM = (*ROW_HEADERS, Path(__file__).with_name("assign.cu"))
+_NOBODY = 2**63 - 1
+
+
+def representatives(run: Run, inside: DeviceArray, order: Order, distance: int) -> DeviceArray:
+    """An index for each slot. A member's index and rank spread by one edge in each step."""
+    shard = run.shard
+    known = (
+        shard.device.xp.where(inside, shard.indices(), np.int64(_NOBODY)),
+        listed_ranks(shard.device, order),
+    )
+    for step in range(distance):
+        if step:
+            run.share(*known)
+        spread = known[0].copy(), known[1].copy()
+        RowStep(_adopt_earliest, PROGRAM)(shard, *known, *spread)
+        known = spread
+    return known[0]
+
+
+@kernel
+def _adopt_earliest(
+    block: Block,
+    low: int,
+    high: int,
+    members: HostArray,
+    ranks: HostArray,
+    adopted: HostArray,
+    adopted_ranks: HostArray,
+) -> None:
+    for slot in range(low, high):
+        if members[slot] != _NOBODY:
+            continue
+        begin, end = arcs_of(block, slot)
+        best = (np.uint64(2**64 - 1), np.int64(_NOBODY))
+        for neighbor in block.neighbors[begin:end]:
+            if members[neighbor] != _NOBODY and (ranks[neighbor], members[neighbor]) < best:
+                best = ranks[neighbor], members[neighbor]
+        adopted_ranks[slot], adopted[slot] = best

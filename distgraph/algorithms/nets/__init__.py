@@ -1,0 +1,1 @@
+"""Internal: colouring and independent sets at distance 2."""

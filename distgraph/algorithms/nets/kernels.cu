@@ -1,0 +1,128 @@
+// Greedy passes over the square of a graph; _block.py explains nets and their survey.
+
+constexpr int OPEN = -1, IGNORED = 0x7fffffff;
+constexpr uint32 NO_HEAD = ~0u;
+
+// Call visit(member) for this lane's share of a net. The arc after its last stands for its middle.
+template <typename Team, typename Visit>
+DEVICE void each_member(const Block& block, const uint32* begins, const uint32* ends, Team lanes, uint32 net,
+                        Visit visit) {
+    const uint32 end = ends[net];
+    for (uint32 arc = begins[net] + lanes.own(); arc <= end; arc += lanes.count)
+        visit(arc < end ? block.neighbor(arc) : net);
+}
+
+#define NET_PARAMETERS                                                                                   \
+    BLOCK_PARAMETERS, const uint32 *begins, const uint32 *ends, const uint32 *positions, int *states,   \
+        uint32 *heads, uint64 *masks, int *tops, int ceiling
+
+KERNEL survey_nets(NET_PARAMETERS, uint32 n_slots) {
+    const Block block = BLOCK;
+    // A net with no open member never changes again.
+    const auto length = [&](uint32 net) { return heads[net] == NO_HEAD ? -1 : int(ends[net] - begins[net]); };
+    each_of(0, n_slots, length, [&](auto lanes, uint32 net) {
+        uint32 head = NO_HEAD;
+        uint64 mask = 0;
+        int top = 0;
+        each_member(block, begins, ends, lanes, net, [&](uint32 member) {
+            const int state = states[member];
+            if (state == OPEN) head = min(head, positions[member]);
+            if (state == OPEN || state >= ceiling) return;
+            if (state < 64) mask |= 1ull << state;
+            top = max(top, state + 1);
+        });
+        head = lanes.least(head), mask = lanes.bits(mask), top = lanes.most(top);
+        if (lanes.leads()) heads[net] = head, masks[net] = mask, tops[net] = top;
+    });
+}
+
+// A vertex reads the states of its own nets, in which no other settles on a value that it would mind.
+KERNEL settle_heads(NET_PARAMETERS, const uint32* pending, uint32 count) {
+    const Block block = BLOCK;
+    const auto length = [&](uint32 at) { return int(block.row_end(pending[at]) - block.row_begin(pending[at])); };
+    each_of(0, count, length, [&](auto lanes, uint32 at) {
+        const uint32 slot = pending[at];
+        uint32 head = NO_HEAD;
+        uint64 taken = 0;
+        EACH_ARC(arc, slot) {
+            head = min(head, heads[block.neighbor(arc)]);
+            taken |= masks[block.neighbor(arc)];
+        }
+        head = lanes.least(head), taken = lanes.bits(taken);
+        int lowest = 0;
+        if (head < positions[slot] && (!~taken || __ffsll(~taken) <= ceiling)) return;
+        while (!~taken) {
+            lowest += 64, taken = 0;
+            for (uint32 arc = block.row_begin(slot); arc < block.row_end(slot); ++arc)
+                if (tops[block.neighbor(arc)] > lowest)
+                    each_member(block, begins, ends, lanes, block.neighbor(arc), [&](uint32 member) {
+                        const uint32 bit = uint32(states[member]) - lowest;
+                        if (bit < 64) taken |= 1ull << bit;
+                    });
+            taken = lanes.bits(taken);
+        }
+        if (lanes.leads()) states[slot] = lowest + __ffsll(~taken) - 1;
+    });
+}
+
+KERNEL count_words(NET_PARAMETERS, const uint32* slots, uint32 count, int64* words) {
+    const Block block = BLOCK;
+    const Lanes<WARP> lanes{};
+    for (uint32 item = warp_number(); item < count; item += warp_count()) {
+        int top = 0;
+        EACH_ARC(arc, slots[item]) top = max(top, tops[block.neighbor(arc)]);
+        top = lanes.most(top);
+        if (lanes.leads()) words[item] = (int64(top) + 63) / 64;
+    }
+}
+
+KERNEL fill_net_items(NET_PARAMETERS, const int64* indices, const uint32* slots, uint32 count,
+                      const int64* offsets, int64* data) {
+    const Block block = BLOCK;
+    const Lanes<WARP> lanes{};
+    for (uint32 item = warp_number(); item < count; item += warp_count()) {
+        const uint32 begin = block.row_begin(slots[item]), degree = block.row_end(slots[item]) - begin;
+        int64* listed = data + offsets[item] + 1;
+        uint64* words = reinterpret_cast<uint64*>(listed + degree);
+        if (lanes.leads()) listed[-1] = degree;
+        bool past_the_mask = false;
+        EACH_ARC(arc, slots[item]) {
+            const uint32 net = block.neighbor(arc);
+            listed[arc - begin] = indices[net];
+            if (masks[net]) atomicOr(words, masks[net]);
+            past_the_mask |= tops[net] > 64;
+        }
+        if (!lanes.any(past_the_mask)) continue;
+        for (uint32 arc = begin; arc < begin + degree; ++arc)
+            each_member(block, begins, ends, lanes, block.neighbor(arc), [&](uint32 member) {
+                const int state = states[member];
+                if (state >= 64 && state < ceiling) atomicOr(words + state / 64, 1ull << state % 64);
+            });
+    }
+}
+
+// Each working warp has a bitmap of all slots, and leaves it clear.
+KERNEL count_conflicts(ROW_PARAMETERS, const uint32* begins, const uint32* ends, const int* states,
+                       uint32* bitmaps, uint32 n_words, uint32 n_bitmaps, uint32* counts) {
+    const Block block = BLOCK;
+    const Lanes<WARP> lanes{};
+    const uint32 working = min(n_bitmaps, warp_count());
+    if (warp_number() >= working) return;
+    uint32* seen = bitmaps + uint64(warp_number()) * n_words;
+    for (uint32 slot = first + warp_number(); slot < stop; slot += working) {
+        if (states[slot] != OPEN) continue;
+        const auto each_near = [&](auto visit) {
+            for (uint32 arc = block.row_begin(slot); arc < block.row_end(slot); ++arc)
+                each_member(block, begins, ends, lanes, block.neighbor(arc), visit);
+            lanes.sync();
+        };
+        uint32 count = 0;
+        each_near([&](uint32 member) {
+            const uint32 bit = 1u << member % 32;
+            if (member != slot && states[member] != IGNORED) count += !(atomicOr(seen + member / 32, bit) & bit);
+        });
+        each_near([&](uint32 member) { poke(seen + member / 32, 0u); });
+        count = lanes.sum(count);
+        if (lanes.leads()) counts[slot] = count;
+    }
+}

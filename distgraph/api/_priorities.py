@@ -1,0 +1,50 @@
+"""The ``priority`` argument."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from distgraph._errors import InputError
+from distgraph._types import HostArray
+from distgraph.api._graph import Graph
+from distgraph.engine._team import Held
+from distgraph.io._objects import as_arrow
+from distgraph.io._priority_column import exact_values, plan_priorities
+from distgraph.io._priority_join import join_priorities, scatter_priorities
+
+PriorityPlacer = Callable[[], Held[HostArray]]
+"""Puts the priorities on whichever workers now hold the graph."""
+
+
+def priority_placer(graph: Graph, priority: Any, span: range) -> PriorityPlacer | None:
+    """An array has an entry for each index in ``span``."""
+    if priority is None:
+        return None
+    if isinstance(priority, str):
+        return _from_column(graph, priority)
+    column = as_arrow(priority, "priority")
+    if len(column) != len(span):
+        raise InputError(f"priority has {len(column):,} values for {len(span):,} vertices")
+    values = np.zeros((2, graph.n_vertices))
+    values[:, span.start : span.stop] = exact_values(
+        column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    )
+    return lambda: scatter_priorities(graph._team, graph._held_ids, values)
+
+
+def _from_column(graph: Graph, column: str) -> PriorityPlacer:
+    if graph._vertex_table is None:
+        raise InputError(
+            f"--priority {column!r:.60} names a column of the --vertices table, but the graph was "
+            "loaded without one; from Python, an array in vertex order serves too"
+        )
+    table, options = graph._vertex_table
+
+    def place() -> Held[HostArray]:
+        plan = plan_priorities(table, column, replace(options, n_workers=graph._team.n_workers))
+        return join_priorities(graph._team, graph._held_ids, plan)
+
+    return place

@@ -1,0 +1,27 @@
+"""Picking stretches out of an array."""
+
+import numpy as np
+
+from distgraph._types import HostArray
+from distgraph.devices._jit import kernel, read_only
+
+
+def gather_stretches(source: HostArray, starts: HostArray, lengths: HostArray) -> HostArray:
+    """``source[start:start + length]`` for each, one after another."""
+    gathered = np.empty(int(lengths.sum()), source.dtype)
+    _gather(read_only(source), starts.astype(np.int64), lengths.astype(np.int64), gathered)
+    return gathered
+
+
+def offsets_of(lengths: HostArray) -> HostArray:
+    """Where stretches of these lengths begin, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+@kernel
+def _gather(source: HostArray, starts: HostArray, lengths: HostArray, out: HostArray) -> None:
+    at = 0
+    for number in range(len(starts)):
+        for value in source[starts[number] : starts[number] + lengths[number]]:
+            out[at] = value
+            at += 1

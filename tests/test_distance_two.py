@@ -1,0 +1,169 @@
+"""Colourings and sets at distance 2, and of one side."""
+
+import tracemalloc
+
+import numpy as np
+import pyamg
+import pytest
+import scipy.sparse
+from hypothesis import strategies as st
+
+import distgraph as dg
+from distgraph.io._generators import Grid
+from tests import oracles
+from tests.cases import alone, make_case, on_every_layer
+from tests.rigging import settings_of, window_of
+
+
+@on_every_layer(examples=(100, 15), vertices=(100, 50))
+def test_the_answer_is_the_greedy_one_on_the_square(graph, plain, case):
+    options = {"order": case["order"], "seed": case["seed"], "distance": 2}
+    coloring, chosen = dg.color(graph, **options), dg.mis(graph, assign=True, **options)
+    dg.verify(graph, coloring)
+    dg.verify(graph, chosen)
+    inside = oracles.mis(plain, **options)
+    assert coloring.colors.tolist() == oracles.color(plain, **options)
+    assert chosen.mask.tolist() == inside
+    assert chosen.representative.tolist() == oracles.representatives(plain, inside, **options)
+
+
+@on_every_layer(
+    st.sampled_from(["rows", "columns"]), examples=(80, 12), vertices=(80, 40), bipartite=True
+)
+def test_one_side_is_coloured_greedily(graph, plain, case, side):
+    options, half = {"order": case["order"], "seed": case["seed"]}, plain.n // 2
+    coloring = dg.color(graph, side=side, **options)
+    dg.verify(graph, coloring)
+    span = range(half) if side == "rows" else range(half, plain.n)
+    assert coloring.colors.tolist() == oracles.color(plain, distance=2, side=span, **options)
+    assert coloring.sizes.tolist() == np.bincount(coloring.colors).tolist()
+    dg.verify(graph, coloring)
+
+
+@pytest.mark.parametrize(("blocks", "window"), [(1, 0), (3, 0), (3, 40)])
+def test_more_colours_than_a_mask_has_bits(device, blocks, window):
+    matrix, _, plain = make_case("hubs", "none", 150, seed=1)
+    with window_of(window):
+        coloring = dg.color(dg.load(matrix, blocks=blocks, device=device), distance=2)
+    assert coloring.n_colors > 128
+    assert coloring.colors.tolist() == oracles.color(plain, distance=2)
+
+
+def test_the_best_effort_at_distance_two(device):
+    matrix, _, plain = make_case("grid", "none", 100, seed=0)
+    graph = dg.load(matrix, blocks=2, device=device)
+    with settings_of({"algorithms.coloring._refine.PASSES": 2}):
+        best, expected = (dg.color(g, distance=2, effort="best") for g in (graph, alone(plain)))
+    dg.verify(graph, best)
+    assert best.stats.refinement_gain > 0
+    assert best.colors.tolist() == expected.colors.tolist()
+
+
+def test_on_a_cluster(cluster):
+    data = Grid((20, 20), diagonals=True)
+    with dg.load(data, client=cluster) as graph:
+        for solve in (dg.color, dg.mis):
+            result = solve(graph, distance=2)
+            dg.verify(graph, result)
+            assert result._values.tolist() == solve(data, distance=2)._values.tolist()
+
+
+@pytest.mark.parametrize("blocks", [1, 4])
+def test_a_long_row_costs_memory_by_its_entries(blocks):
+    def peak(count):
+        row = scipy.sparse.csr_array(np.ones((1, count)))
+        graph = dg.load(
+            scipy.sparse.vstack([row, scipy.sparse.eye_array(count)]), blocks=blocks, device="cpu"
+        )
+        tracemalloc.start()
+        try:
+            assert dg.color(graph, side="columns").n_colors == count
+            assert dg.mis(graph, distance=2).size == count
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(100)
+    assert peak(20_000) < 1000 * 20_000  # Even one bit for each pair would be 2,500 an entry.
+
+
+def test_aggregates_give_a_lean_multigrid_solver():
+    matrix = pyamg.gallery.poisson((24, 24, 24), format="csr")
+    labels = dg.mis(matrix, distance=2, assign=True).labels
+    aggregates = scipy.sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
+    aggregates.indices, aggregates.indptr = (
+        a.astype(np.int32) for a in (aggregates.indices, aggregates.indptr)
+    )
+    levels = [("predefined", {"AggOp": aggregates}), "standard"]
+    solver, residuals = pyamg.smoothed_aggregation_solver(matrix, aggregate=levels), []
+    solver.solve(np.ones(len(labels)), tol=1e-8, maxiter=40, accel="cg", residuals=residuals)
+    assert solver.operator_complexity() < 1.5
+    assert residuals[-1] < 1e-8 * residuals[0]
+
+
+@pytest.mark.parametrize(
+    ("solve", "options", "values", "complaint"),
+    [
+        (dg.color, {}, [0, 1, 0, 2, 1], "0 and 2 have one colour, and are within two"),
+        (dg.color, {}, [0, 1, 2, 0, -1], "vertex 4 has no colour"),
+        (dg.mis, {}, [1, 0, 1, 0, 0], "0 and 2 are both in the set"),
+        (dg.mis, {}, [1, 0, 0, 0, 0], "vertex 3 is outside it, and so are all within two"),
+    ],
+)
+def test_verify_knows_the_distance(solve, options, values, complaint):
+    graph = dg.load(([0, 1, 2, 3], [1, 2, 3, 4]))
+    result = solve(graph, distance=2, **options)
+    result._values[:] = values
+    with pytest.raises(dg.VerificationError, match=complaint):
+        dg.verify(graph, result)
+
+
+def test_a_jacobian_on_the_command_line(cli, tmp_path):
+    header = "%%MatrixMarket matrix coordinate pattern general\n3 3 4\n"
+    (tmp_path / "j.mtx").write_text(header + "1 1\n1 2\n2 2\n3 3\n")
+    flags = ("--side", "columns")
+    assert (
+        cli("color", "j.mtx", *flags, "--order", "natural", "-o", "c.csv", "--verify").status == 0
+    )
+    result = tmp_path / "c.csv"
+    assert result.read_text() == "vertex,color,side\n1,0,column\n2,1,column\n3,0,column\n"
+    assert cli("verify", "j.mtx", "c.csv", *flags).status == 0
+    assert "is missing" in cli("verify", "j.mtx", "c.csv", "--side", "rows").err
+    result.write_text(result.read_text().replace("2,1", "2,0"))
+    outcome = cli("verify", "j.mtx", "c.csv", *flags)
+    assert (outcome.status, "1 (column) and 2 (column) have one colour" in outcome.err) == (1, True)
+    cli("convert", "j.mtx", "square.dg")
+    assert "needs a bipartite graph" in cli("color", "square.dg", *flags).err
+    cli("convert", "j.mtx", "sides.dg", "--bipartite")
+    assert cli("color", "sides.dg", *flags, "--json").json["colors"] == 2
+
+
+def test_ghost_rows_that_do_not_fit_are_refused():
+    graph = dg.load(Grid((20, 20)), blocks=2)
+    with (
+        settings_of({"engine._halo.free_bytes": lambda limit: {"here": 1000}}),
+        pytest.raises(dg.InputError, match="also holds its ghosts' rows"),
+    ):
+        dg.color(graph, distance=2)
+
+
+@pytest.mark.parametrize(
+    ("solve", "options"),
+    [
+        (dg.color, {"distance": 2, "method": "speculative"}),
+        (dg.color, {"side": "rows", "balance": True}),
+        (dg.color, {"priority": [1, 2], "effort": "best"}),
+        (dg.mis, {"distance": 2, "effort": "best"}),
+    ],
+)
+def test_a_combination_that_is_not_supported(solve, options):
+    with pytest.raises(dg.InputError, match="is not supported together with"):
+        solve(([0], [1]), **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"distance": 3}, {"distance": True}, {"side": "left"}, {"balance": "no"}]
+)
+def test_a_value_that_is_not_allowed(options):
+    with pytest.raises(dg.InputError, match=f"{next(iter(options))} must be"):
+        dg.color(([0], [1]), **options)
