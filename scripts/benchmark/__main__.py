@@ -12,12 +12,13 @@ from pathlib import Path
 import distgraph as dg
 from distgraph.devices._threads import available_cores
 
-from . import gpu, loading, methods, scaling, speed
+from . import gpu, loading, methods, refinement, scaling, speed, uses
 
 PARTS = {
     part.__name__: part
     for part in (
         *(speed.peers, speed.stress, methods.speculative),
+        *(refinement.quality, refinement.best, refinement.exact, uses.jacobian, uses.duplicates),
         *(scaling.blocks, scaling.sizes, scaling.workers),
         *(loading.csv, loading.growth, loading.ghosts, gpu.gpu),
     )
