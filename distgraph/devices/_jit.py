@@ -9,6 +9,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from distgraph.devices._cache import cache_on_disk
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -31,12 +33,18 @@ def kernel(function: F) -> F:
 
     It then needs no reference counts, whose atomics would cost a graph kernel most of its time.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
+    return _cached(function, counts_references=False)
 
 
 def allocating_kernel(function: F) -> F:
     """Compile a function that Python calls, and that makes arrays."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=True)(function)
+    return _cached(function, counts_references=True)
+
+
+def _cached(function: F, counts_references: bool) -> F:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=counts_references)(function)
+    cache_on_disk(dispatcher, function)
+    return dispatcher
 
 
 def inline(function: F) -> F:
