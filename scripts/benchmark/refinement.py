@@ -3,6 +3,7 @@
 import argparse
 import statistics
 from functools import partial
+from typing import Any
 
 import distgraph as dg
 
@@ -10,7 +11,7 @@ from . import checks, graphs, peers
 from .speed import DEFAULT_JOBS
 from .timing import contest, ours, print_table
 
-_RATIOS = {
+_RATIOS: dict[str, tuple[str, Any, str]] = {
     "Colours / DSATUR": ("colors_dsatur", dg.color, "n_colors"),
     "Set / KaMIS": ("set_best", dg.mis, "size"),
     "Set / random order": ("set_random", dg.mis, "size"),

@@ -18,7 +18,7 @@ from distgraph.io._generators import Grid
 
 from . import checks, graphs, peers
 from .loading import DISTGRAPH, run
-from .timing import contest, ours, print_table
+from .timing import Entrant, contest, ours, print_table
 
 _JACOBIANS = ("bcsstk13.mtx", "bayer10.mtx.xz")
 
@@ -35,7 +35,7 @@ def jacobian(args: argparse.Namespace) -> None:
     for name in _JACOBIANS if args.graphs else ():
         with find_files(str(args.graphs / name))[0].open() as file:
             matrices[name] = scipy.io.mmread(io.BytesIO(file.read()))
-    entrants = [peers.colpack_columns_largest_first, peers.colpack_columns_natural]
+    entrants: list[Entrant] = [peers.colpack_columns_largest_first, peers.colpack_columns_natural]
     entrants += [
         ours(partial(dg.color, side="columns", order=order), bipartite=True, weight=False)
         for order in ("degree", "natural")

@@ -1,0 +1,88 @@
+"""The NetworkX back end: ``backend="distgraph"``. What it cannot honour, it hands to NetworkX."""
+
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from random import Random
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from distgraph._types import HostArray
+from distgraph.api._solve import color, match, mis
+
+
+class _Graph:
+    """NetworkX caches this on the user's graph, so it holds nothing that cannot be pickled."""
+
+    __networkx_backend__ = "distgraph"
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+
+    def is_directed(self) -> bool:
+        return self.original.is_directed()
+
+    def is_multigraph(self) -> bool:
+        return self.original.is_multigraph()
+
+    @cached_property
+    def nodes(self) -> HostArray:
+        return np.fromiter(self.original, object, len(self.original))
+
+    @cached_property
+    def matrix(self) -> Any:
+        """In the order of insertion, by which NetworkX breaks ties."""
+        return nx.to_scipy_sparse_array(self.original, weight=None, dtype=np.int64, format="csr")
+
+
+def convert_from_nx(graph: Any, *_: Any, **__: Any) -> _Graph:
+    return _Graph(graph)
+
+
+def convert_to_nx(result: Any, *, name: str | None = None) -> Any:
+    return result.original if isinstance(result, _Graph) else result
+
+
+def can_run(name: str, args: Any, kwargs: Any) -> bool:
+    """A refusal would make a call that names this back end fail, so the functions fall back."""
+    return True
+
+
+def greedy_color(G: _Graph, strategy: Any = "largest_first", interchange: bool = False) -> Any:
+    """Returns just what NetworkX does, in its order too."""
+    largest_first = strategy in ("largest_first", nx.coloring.strategy_largest_first)
+    if interchange or not largest_first or not _is_ours(G):
+        return nx.greedy_color(G.original, strategy, interchange, backend="networkx")
+    degrees = G.matrix.sum(axis=1) + G.matrix.diagonal()
+    colors = color(G.matrix, order="natural", priority=degrees).colors
+    order = np.argsort(-degrees, kind="stable")
+    return dict(zip(G.nodes[order], colors[order].tolist(), strict=True))
+
+
+def maximal_matching(G: _Graph) -> Any:
+    if not _is_ours(G):
+        return nx.maximal_matching(G.original, backend="networkx")
+    return set(map(tuple, G.nodes[match(G.matrix).pairs]))
+
+
+def maximal_independent_set(
+    G: _Graph, nodes: Iterable[Hashable] | None = None, seed: Random | None = None
+) -> Any:
+    """A set as random as NetworkX's, but not the same for a seed. The given nodes come first."""
+    if not _is_ours(G):
+        return nx.maximal_independent_set(G.original, nodes, seed, backend="networkx")
+    required = set(nodes or ())
+    if not required.issubset(G.original):
+        raise nx.NetworkXUnfeasible(f"the graph lacks some of the nodes {required}")
+    if G.original.subgraph(required).number_of_edges():
+        raise nx.NetworkXUnfeasible(f"the nodes {required} are not independent")
+    given = np.fromiter(map(required.__contains__, G.original), np.bool_, len(G.nodes))
+    drawn = nx.utils.create_py_random_state(seed).randrange(2**62)
+    inside = mis(G.matrix, order="random", priority=given, seed=drawn).mask
+    return [*G.nodes[given], *G.nodes[inside & ~given]]
+
+
+def _is_ours(graph: _Graph) -> bool:
+    """NetworkX follows arcs one way only; and without edges, all that is left is its own order."""
+    return not graph.is_directed() and not nx.is_empty(graph.original, backend="networkx")
