@@ -8,7 +8,8 @@ from distgraph._errors import DistgraphError, DistgraphWarning, InputError, Veri
 from distgraph._version import __version__
 from distgraph.api._graph import Graph
 from distgraph.api._load import load
-from distgraph.api._results import Coloring, IndependentSet, Matching, Stats
+from distgraph.api._result import Stats
+from distgraph.api._results import Coloring, IndependentSet, Matching
 from distgraph.api._solve import color, match, mis
 from distgraph.api._verify import verify
 from distgraph.cluster._start import start_cluster

@@ -69,6 +69,15 @@ def sum_vertex_weights(exchange: Exchange, answer: Held[Answer]) -> Fraction:
     return exact_sum(answer.get().arrays[1])
 
 
+def bin_pair_weights(exchange: Exchange, answer: Held[Answer]) -> tuple[HostArray, HostArray]:
+    """The counts and bounds of a histogram from 0, over all workers."""
+    mates, weights = answer.get().arrays
+    # Matplotlib cannot scale an axis to the very ends of the floats.
+    largest = np.clip(exchange.consult(weights.max(initial=0), max) or 1, 1e-280, 1e300)
+    counts, bounds = np.histogram(weights[mates >= 0].clip(max=largest), 30, (0, largest))
+    return exchange.total(counts) // 2, bounds
+
+
 def hold_vertex_table(
     exchange: Exchange,
     answer: Held[Answer],

@@ -10,7 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._errors import DistgraphError, InputError
+from distgraph._progress import Progress, report
+from distgraph._text import counted
 from distgraph._types import HostArray
+from distgraph.api._views import content_line, graph_lines, html_view
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._recovery import surviving
 from distgraph.engine._team import Held, LocalTeam, Team
@@ -73,6 +76,7 @@ class Graph:
         """
         self._require_weights()
         name = os.fspath(path)
+        report(Progress("writing"))
         self._surviving(
             lambda: save_store(self._team, self._shard, self._held_ids, self._summary, name)
         )
@@ -95,7 +99,15 @@ class Graph:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Graph: {self.n_vertices:,} vertices, {self.n_edges:,} edges>"
+        return f"<Graph: {graph_lines(self._summary)['graph']}{', closed' * self._closed}>"
+
+    def _repr_html_(self) -> str:
+        summary = self._summary
+        blocks = f"{summary.n_blocks:,} on {counted(self._team.n_workers, 'worker')}"
+        place = "closed" if self._closed else f"{blocks} ({summary.device})"
+        return html_view(
+            "Graph", {**graph_lines(summary), "holds": content_line(summary), "blocks": place}
+        )
 
     @property
     def _shard(self) -> Held[Shard]:

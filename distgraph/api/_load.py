@@ -12,6 +12,7 @@ from typing import Any
 
 from distgraph._arguments import one_of, whole_number
 from distgraph._errors import DistgraphWarning, InputError
+from distgraph._progress import Progress, report
 from distgraph.api._graph import Graph
 from distgraph.cluster._find import find_team
 from distgraph.devices._select import DEVICES
@@ -115,6 +116,7 @@ def load(
     # Checked now, and made again for whichever workers there are after a loss.
     place = partial(placement_on, blocks=blocks, threads=threads, device=device)
     place(team)
+    report(Progress("loading"))
     if store := store_in(data):
         _refuse_reading_options(store, vertices, options, cleaning)
         graph = Graph(team, partial(_fill_from_store, store, options, place))
@@ -122,6 +124,9 @@ def load(
         graph = Graph(team, partial(_fill_from_source, data, vertices, options, cleaning, place))
         if (table := vertex_table(vertices)) is not None:
             graph._vertex_table = table, options
+    if fallback := graph._summary.fallback:
+        message = f"running on the CPU, which --device cpu does silently: {fallback}"
+        warnings.warn(message, DistgraphWarning, stacklevel=2)
     for message in graph._summary.notes.warnings:
         warnings.warn(message, DistgraphWarning, stacklevel=2)
     return graph

@@ -1,143 +1,30 @@
-"""What the three algorithms return. Arrays are gathered from the workers only when touched."""
+"""What the three algorithms return."""
 
 import math
-import os
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from distgraph._errors import DistgraphWarning, InputError
+from distgraph._text import counted
 from distgraph._types import HostArray
-from distgraph.algorithms._job import Job
 from distgraph.algorithms.matching._bound import BoundJob
 from distgraph.algorithms.matching._weights import nearest_float
 from distgraph.api import _answers
-from distgraph.api._answers import Answer, Rules
-from distgraph.api._graph import Graph
-from distgraph.api._priorities import PriorityPlacer
+from distgraph.api._plot import Bars, Drawing
+from distgraph.api._result import Result
 from distgraph.api._running import run_job
 from distgraph.devices._radix import argsort
 from distgraph.devices._stretches import offsets_of
-from distgraph.engine._team import Held
-from distgraph.io._writers import CHUNK_ROWS, ChunkedTable, ChunkMaker, write_table
-
-if TYPE_CHECKING:
-    import dask.dataframe
-    import pandas
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Stats:
-    """How a run went. Unlike the result, these depend on the blocks and the hardware."""
-
-    rounds: int
-    window_edges: int
-    """All the edges that the coordinator was sent."""
-    blocks: int
-    workers: int
-    device: str
-    """``cpu`` or ``gpu``; ``cpu+gpu`` if only some workers had a GPU."""
-    seconds: float
-    before_refinement: float | None = None
-    """At the best effort, the colours, size or weight that one pass gave."""
-    refinement_gain: float | None = None
-    """The colours saved, or the size or weight added."""
-
-
-class Result:
-    _table_job: ClassVar[Any]
-
-    def __init__(
-        self, graph: Graph, job: Job, rules: Rules, priorities: PriorityPlacer | None = None
-    ) -> None:
-        self._graph = graph
-        self._rules = rules
-        self._span = graph._span(rules.side)
-        self._solve = partial(run_job, graph, job, priorities)
-        self._answer, facts = graph._surviving(self._solve)
-        self.stats = Stats(**facts)
-        self._held_ids = graph._held_ids
-
-    def to_frame(self) -> "pandas.DataFrame":
-        """The result as one pandas table, in the user's ids and sorted by vertex."""
-        tables = self._with_table(lambda table: [table.schema.empty_table(), *table.tables()])
-        return pa.concat_tables(tables).to_pandas()
-
-    def to_dask(self) -> "dask.dataframe.DataFrame":
-        """The table of `to_frame` as a Dask data frame, whose partitions stay on the workers."""
-        import dask.dataframe
-
-        schema, parts = self._with_table(
-            lambda table: (table.schema, table.team.publish(_frame, table.makers, table.chunks))
-        )
-        empty = schema.empty_table().to_pandas()
-        return (
-            dask.dataframe.from_delayed(parts, empty)
-            if parts
-            else dask.dataframe.from_pandas(empty)
-        )
-
-    def write(self, path: str | os.PathLike[str], *, raw_ids: bool = False) -> None:
-        """Write the table of `to_frame`, whole or not at all.
-
-        A name that ends in ``.csv``, ``.tsv`` or ``.parquet`` is one file, and one that ends in
-        ``/`` is a folder of Parquet parts. In CSV and TSV, an id that a spreadsheet would run as
-        a formula gets a leading apostrophe, unless ``raw_ids`` is set.
-        """
-        self._with_table(lambda table: write_table(table, os.fspath(path), raw_ids))
-
-    @cached_property
-    def _values(self) -> HostArray:
-        return self._gather(0)
-
-    def _gather(self, number: int) -> HostArray:
-        parts = self._on_workers(_answers.own_values, number)
-        whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return whole[self._span.start : self._span.stop]
-
-    def _current_answer(self) -> Held[Answer]:
-        """Found again if the graph has moved to other workers."""
-        graph = self._graph
-        if self._held_ids is not graph._held_ids:
-            if graph._held_shard is None:
-                graph._reload(graph._team)
-            self._answer, self._held_ids = self._solve()[0], graph._held_ids
-        return self._answer
-
-    def _with_table(self, use: Callable[[ChunkedTable], T]) -> T:
-        return self._graph._surviving(lambda: use(self._table()))
-
-    def _table(self) -> ChunkedTable:
-        answer, team = self._current_answer(), self._graph._team
-        makers = team.hold()
-        held = team.run(self._table_job, answer, self._held_ids, makers, self._span)
-        chunks = [
-            (worker, number)
-            for worker, (n_rows, _) in enumerate(held)
-            for number in range(-(-n_rows // CHUNK_ROWS))
-        ]
-        return ChunkedTable(team, makers, chunks, held[0][1])
-
-    def _on_workers(self, job: Callable[..., T], *args: Any) -> list[T]:
-        def attempt() -> list[T]:
-            answer = self._current_answer()
-            return self._graph._team.run(job, answer, *args)
-
-        return self._graph._surviving(attempt)
 
 
 class Coloring(Result):
     """A colour for each vertex, from 0, that no neighbour has."""
 
     _table_job = staticmethod(partial(_answers.hold_vertex_table, column="color"))
+    _gain_sign = "-"
 
     @property
     def colors(self) -> HostArray:
@@ -163,8 +50,16 @@ class Coloring(Result):
         """Class ``k`` is ``permutation[offsets[k]:offsets[k + 1]]``."""
         return offsets_of(self.sizes)
 
-    def __repr__(self) -> str:
-        return f"<Coloring: {self.n_colors:,} colours>"
+    def _headline(self) -> str:
+        return counted(self.n_colors, "colour")
+
+    def _bars(self) -> Bars:
+        return Bars("Vertices in each class", "colour", self.sizes)
+
+    def _drawing(self) -> Drawing:
+        groups = np.full(self._graph.n_vertices, -1)
+        groups[self._span.start : self._span.stop] = self.colors
+        return Drawing(self._graph.ids, groups)
 
 
 class IndependentSet(Result):
@@ -193,8 +88,15 @@ class IndependentSet(Result):
         """Each vertex's group, numbered from 0 in the order of the representatives."""
         return (np.cumsum(self.mask) - 1)[self.representative]
 
-    def __repr__(self) -> str:
-        return f"<IndependentSet: {self.size:,} vertices>"
+    def _headline(self) -> str:
+        return f"a set of {counted(self.size, 'vertex', 'vertices')}"
+
+    def _bars(self) -> Bars:
+        counts = np.array([self.size, self._graph.n_vertices - self.size])
+        return Bars("Vertices", "", counts, names=("in the set", "outside"))
+
+    def _drawing(self) -> Drawing:
+        return Drawing(self._graph.ids, self.mask - 1)
 
 
 class Matching(Result):
@@ -243,9 +145,16 @@ class Matching(Result):
             return 2 * math.nextafter(self.weight, math.inf) if self.weight else 0.0
         return graph._surviving(partial(run_job, graph, BoundJob()))[1]["bound"]
 
-    def __repr__(self) -> str:
-        return f"<Matching: {self.n_pairs:,} pairs, weight {self.weight:.10g}>"
+    def _headline(self) -> str:
+        headline = f"{counted(self.n_pairs, 'pair')}, weight {self.weight:.10g}"
+        if 0 < (bound := vars(self).get("upper_bound", 0)) < math.inf:
+            share = math.floor(Fraction(self.weight) / Fraction(bound) * 1000) / 1000
+            headline += f", at least {share:.1%} of the optimum"
+        return headline
 
+    def _bars(self) -> Bars:
+        counts, bounds = self._on_workers(_answers.bin_pair_weights)[0]
+        return Bars("Pairs", "weight", counts, bounds)
 
-def _frame(makers: Held[ChunkMaker], number: int) -> "pandas.DataFrame":
-    return makers.get()(number).to_pandas()
+    def _drawing(self) -> Drawing:
+        return Drawing(self._graph.ids, (self.mate >= 0) - 1, self.pairs)

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from distgraph._progress import Progress, report
 from distgraph._types import HostArray
 from distgraph.algorithms._job import Job
 from distgraph.api._answers import Answer
@@ -19,6 +20,7 @@ def run_job(
     graph: Graph, job: Job, place_priorities: PriorityPlacer | None = None
 ) -> tuple[Held[Answer], dict[str, Any]]:
     """The answer, which stays on the workers, and the facts of the run."""
+    report(Progress("solving"))
     started = time.perf_counter()
     team, answer = graph._team, graph._team.hold()
     window = default_window(graph.n_edges)
@@ -26,7 +28,7 @@ def run_job(
     reports = team.run(_run, graph._shard, job, priorities, graph.n_blocks, window, answer)
     return answer, {
         **reports[0],
-        "window_edges": sum(report["window_edges"] for report in reports),
+        "window_edges": sum(own["window_edges"] for own in reports),
         "blocks": graph.n_blocks,
         "workers": team.n_workers,
         "device": graph._summary.device,
@@ -47,4 +49,5 @@ def _run(
     with run.shard.device.active():
         outcome = job.solve(run, priorities.get() if priorities else None)
     answer.set(Answer(run.shard.device, outcome.arrays))
-    return {"rounds": run.rounds, "window_edges": run.window_edges, **outcome.facts}
+    counts = {name: getattr(run, name) for name in ("rounds", "window_edges", "open_counts")}
+    return {**counts, **outcome.facts}

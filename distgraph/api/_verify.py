@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from distgraph._errors import InputError, VerificationError
+from distgraph._progress import Progress, report
 from distgraph._types import HostArray
 from distgraph.api import _checks
 from distgraph.api._answers import Answer, Rules
 from distgraph.api._checks import COMPLAINTS, Complaint
 from distgraph.api._graph import Graph
-from distgraph.api._results import IndependentSet, Result
+from distgraph.api._result import Result
+from distgraph.api._results import IndependentSet
 from distgraph.api._solve import as_graph
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._threads import Threads
@@ -62,6 +64,7 @@ def verify(g: Any, result: Result) -> None:
 def verify_answer(graph: Graph, rules: Rules, answer: Held[Answer]) -> None:
     if rules.kind == "match":
         graph._require_weights()
+    report(Progress("verifying"))
     claim = rules, graph._span(rules.side), answer
     if complaint := graph._team.run(_check, graph._shard, graph._held_ids, *claim)[0]:
         raise VerificationError(complaint)

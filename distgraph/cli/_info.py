@@ -6,10 +6,12 @@ from typing import Any
 
 from distgraph._arguments import whole_number
 from distgraph._errors import DistgraphWarning, InputError
+from distgraph._text import counted
 from distgraph.api._estimate import estimate
 from distgraph.api._load import reading_rules
+from distgraph.api._views import content_line, graph_lines
 from distgraph.cli import _options
-from distgraph.cli._report import counted, graph_facts, graph_lines, print_summary
+from distgraph.cli._report import graph_facts, print_summary
 from distgraph.devices._room import shown_bytes
 from distgraph.graph._block import MAX_BLOCKS
 
@@ -47,9 +49,8 @@ def _describe(args: argparse.Namespace) -> None:
         "bytes": summary.n_bytes,
     }
     lines = {
-        **graph_lines(graph),
-        "holds": f"{facts['ids']} ids, {'weights' if summary.weighted else 'no weights'}, "
-        f"degrees up to {summary.max_degree:,}",
+        **graph_lines(graph._summary),
+        "holds": content_line(summary),
         "blocks": f"{summary.n_blocks:,}, with {counted(summary.n_ghosts, 'ghost')}, "
         f"in {shown_bytes(summary.n_bytes)}",
     }

@@ -12,11 +12,19 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from distgraph._errors import DistgraphError, DistgraphWarning, InputError, VerificationError
+from distgraph._text import printable
 from distgraph._version import __version__
 from distgraph.cli import _convert, _doctor, _generate, _info, _solve, _submit, _verify
+from distgraph.cli._options import shown_examples
 from distgraph.cluster._tasks import this_task
 
 _FAILED, _BAD_INPUT = 1, 2
+_EXAMPLES = (
+    "generate rmat --scale 16 -o edges.csv",
+    "match edges.csv -o pairs.csv --verify",
+    "color edges.csv --effort best --workers 2",
+    "mis --help",
+)
 
 
 class _Terminated(KeyboardInterrupt):
@@ -26,8 +34,10 @@ class _Terminated(KeyboardInterrupt):
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="distgraph",
-        description="Colour, match and find independent sets of large graphs, with the same "
-        "answer on one core and on many GPUs.",
+        description="Colour, match and find independent sets of large graphs,\n"
+        "with the same answer on one core and on many GPUs.",
+        epilog=shown_examples(_EXAMPLES),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"distgraph {__version__}")
@@ -79,7 +89,5 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def _report(message: str, status: int) -> int:
-    # File names and ids may hold escape sequences, which a terminal would obey.
-    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)
-    print(f"distgraph: {shown}", file=sys.stderr)
+    print(f"distgraph: {printable(message)}", file=sys.stderr)
     return status

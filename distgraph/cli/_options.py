@@ -2,12 +2,14 @@
 
 import argparse
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from distgraph._errors import InputError
 from distgraph.api._graph import Graph
 from distgraph.api._load import load, store_in
+from distgraph.cli._progress import showing_progress
 from distgraph.cluster._network import PROTOCOLS
 from distgraph.cluster._start import connect, start_cluster
 from distgraph.cluster._tasks import this_task
@@ -21,14 +23,19 @@ READING = (
 )  # fmt: skip
 
 
-def add_command(commands: Any, name: str, summary: str, example: str) -> argparse.ArgumentParser:
+def add_command(commands: Any, name: str, summary: str, *examples: str) -> argparse.ArgumentParser:
     return commands.add_parser(
         name,
         help=summary,
         description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog=f"Example: distgraph {example}",
+        epilog=shown_examples(examples),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+
+
+def shown_examples(examples: Iterable[str]) -> str:
+    return "examples:" + "".join(f"\n  distgraph {example}" for example in examples)
 
 
 def add_input_flags(parser: argparse.ArgumentParser) -> None:
@@ -55,6 +62,7 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_cluster_flags(parser: argparse.ArgumentParser, holds_graph: bool = True) -> None:
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     group = parser.add_argument_group("where to run")
     add = group.add_argument
     if holds_graph:
@@ -92,8 +100,14 @@ def check_cluster_flags(args: argparse.Namespace, among_tasks: bool) -> None:
         raise InputError("--protocol and --interface apply to a cluster that distgraph starts")
 
 
-def cluster_for(args: argparse.Namespace) -> AbstractContextManager[Any]:
-    """A Dask client, or None to run in this process."""
+@contextmanager
+def cluster_for(args: argparse.Namespace) -> Iterator[Any]:
+    """A Dask client, or None to run in this process. Progress is shown meanwhile."""
+    with _client_for(args) as client, showing_progress(args.quiet):
+        yield client
+
+
+def _client_for(args: argparse.Namespace) -> AbstractContextManager[Any]:
     among_tasks = not args.standalone and this_task() is not None
     check_cluster_flags(args, among_tasks)
     if among_tasks or args.workers is not None:

@@ -18,24 +18,6 @@ def graph_facts(graph: Graph) -> dict[str, Any]:
     }
 
 
-def graph_lines(graph: Graph) -> dict[str, str]:
-    notes = graph._summary.notes
-    sizes = [counted(graph.n_vertices, "vertex", "vertices"), counted(graph.n_edges, "edge")]
-    steps = {
-        f"{counted(notes.loops, 'loop')} dropped": notes.loops,
-        f"{counted(notes.repeats, 'repeat')} merged": notes.repeats,
-        f"{counted(notes.filtered, 'entry', 'entries')} outside the weight limits": notes.filtered,
-    }
-    return {
-        "graph": ", ".join(sizes + ["bipartite"] * graph.bipartite),
-        "cleaned": ", ".join(step for step, count in steps.items() if count),
-    }
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def print_summary(args: argparse.Namespace, facts: dict[str, Any], lines: dict[str, str]) -> None:
     if args.json:
         # JSON has no infinity.

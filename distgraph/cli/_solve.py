@@ -2,11 +2,9 @@
 
 import argparse
 import inspect
-import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict
-from fractions import Fraction
 from typing import Any
 
 from distgraph._errors import InputError
@@ -21,17 +19,33 @@ from distgraph.api._jobs import (
     matching_job,
     set_job,
 )
-from distgraph.api._results import Coloring, IndependentSet, Matching, Result
+from distgraph.api._plot import plot_destination
+from distgraph.api._result import Result
+from distgraph.api._results import Coloring, IndependentSet, Matching
 from distgraph.api._solve import color, match, mis
 from distgraph.api._verify import verify
 from distgraph.cli import _options
-from distgraph.cli._report import counted, graph_facts, graph_lines, print_summary
+from distgraph.cli._report import graph_facts, print_summary
 from distgraph.io._writers import table_destination
 
 _SUMMARIES = {
     "color": "colour the vertices so that neighbours differ",
     "match": "pair up vertices, heaviest edge first",
     "mis": "find a maximal independent set",
+}
+_EXAMPLES = {
+    "color": (
+        "color mesh.graph --balance -o colors.csv",
+        "color jacobian.mtx --side columns --effort best -o groups.csv",
+    ),
+    "match": (
+        "match edges.csv -o pairs.csv --verify",
+        "match scores.parquet --bipartite --min-weight 0.9 --workers 4 -o links/",
+    ),
+    "mis": (
+        "mis edges.csv -o set.csv --plot set.png",
+        "mis pairs.csv --vertices docs.csv --priority quality --assign -o kept.csv",
+    ),
 }
 _SOLVE: dict[str, Callable[..., Any]] = {"color": color, "match": match, "mis": mis}
 _JOBS: dict[str, Callable[..., Any]] = {
@@ -64,14 +78,13 @@ _FLAGS: dict[str, dict[str, Any]] = {
 
 def register(commands: Any) -> None:
     for name, summary in _SUMMARIES.items():
-        parser = _options.add_command(
-            commands, name, summary, f"{name} edges.csv -o result.csv --verify"
-        )
+        parser = _options.add_command(commands, name, summary, *_EXAMPLES[name])
         parser.set_defaults(run=run)
         add = parser.add_argument
         add("-o", "--output", metavar="OUT", help=".csv, .tsv, .parquet, or a folder ending in /")
         add("--raw-ids", action="store_true", help="do not guard ids that a spreadsheet would run")
         add("--verify", action="store_true", help="check the result before writing it")
+        add("--plot", metavar="FILE", help="draw the run and its result: .png, .svg or .pdf")
         _options.add_json_flag(parser)
         add = parser.add_argument_group("algorithm").add_argument
         for option in _options_of(name):
@@ -96,12 +109,14 @@ def run(args: argparse.Namespace) -> None:
     if args.output is not None:
         table_destination(args.output)
         _options.refuse_overwriting_input(args, args.output)
+    if args.plot is not None:
+        plot_destination(args.plot)
     with _options.cluster_for(args) as client:
         started = time.perf_counter()
         graph = _options.load_graph(args, client, uses_weights=args.command == "match")
         seconds = {"load": time.perf_counter() - started}
         result = _SOLVE[args.command](graph, **options)
-        outcome, headline = _outcome(result, with_bound=args.json or args.effort == "best")
+        outcome, lines = _outcome(result, with_bound=args.json), result._lines()
         seconds["solve"] = result.stats.seconds
         if args.verify:
             started = time.perf_counter()
@@ -111,6 +126,8 @@ def run(args: argparse.Namespace) -> None:
         if args.output is not None:
             result.write(args.output, raw_ids=args.raw_ids)
         seconds["write"] = time.perf_counter() - started
+        if args.plot is not None:
+            result.plot(args.plot)
 
     stats = result.stats
     run_facts = {name: value for name, value in asdict(stats).items() if value is not None}
@@ -121,37 +138,16 @@ def run(args: argparse.Namespace) -> None:
         "verified": args.verify,
         "seconds": seconds,
     }
-    lines = {
-        **graph_lines(graph),
-        "result": headline + ", verified" * args.verify,
-        "refined": _refinement(result),
-        "run": f"{counted(stats.rounds, 'round')} on {counted(stats.blocks, 'block')}, "
-        f"{counted(stats.workers, 'worker')} ({stats.device})",
-        "seconds": ", ".join(f"{step} {spent:.2f}" for step, spent in seconds.items()),
-    }
+    lines["result"] += ", verified" * args.verify
+    lines["seconds"] = ", ".join(f"{step} {spent:.2f}" for step, spent in seconds.items())
     print_summary(args, facts, lines)
 
 
-def _outcome(result: Result, with_bound: bool) -> tuple[dict[str, Any], str]:
+def _outcome(result: Result, with_bound: bool) -> dict[str, Any]:
     if isinstance(result, Coloring):
-        return {"colors": result.n_colors}, counted(result.n_colors, "colour")
+        return {"colors": result.n_colors}
     if isinstance(result, IndependentSet):
-        return {"size": result.size}, f"a set of {counted(result.size, 'vertex', 'vertices')}"
+        return {"size": result.size}
     assert isinstance(result, Matching)
-    outcome = {"pairs": result.n_pairs, "weight": result.weight}
-    headline = f"{counted(result.n_pairs, 'pair')}, weight {result.weight:.10g}"
-    if with_bound:
-        bound = outcome["upper_bound"] = result.upper_bound
-        if 0 < bound < math.inf:
-            share = math.floor(Fraction(result.weight) / Fraction(bound) * 1000) / 1000
-            headline += f", at least {share:.1%} of the optimum"
-    return outcome, headline
-
-
-def _refinement(result: Result) -> str:
-    before, gain = result.stats.before_refinement, result.stats.refinement_gain
-    if before is None or gain is None:
-        return ""
-    sign = "-" if isinstance(result, Coloring) else "+"
-    share = f" ({sign}{gain / before:.1%})" if 0 < before < math.inf else ""
-    return f"{sign}{gain:,.10g}{share} from one pass's {before:,.10g}"
+    bound = {"upper_bound": result.upper_bound} if with_bound else {}
+    return {"pairs": result.n_pairs, "weight": result.weight, **bound}

@@ -7,8 +7,9 @@ from distgraph._errors import InputError
 from distgraph.api._answers import Rules
 from distgraph.api._jobs import SIDES, checked_distance
 from distgraph.api._verify_file import verify_file
+from distgraph.api._views import graph_lines
 from distgraph.cli import _options
-from distgraph.cli._report import graph_facts, graph_lines, print_summary
+from distgraph.cli._report import graph_facts, print_summary
 from distgraph.io._result_files import read_result
 
 _VERDICTS = {
@@ -41,4 +42,4 @@ def run(args: argparse.Namespace) -> None:
         graph = _options.load_graph(args, client, uses_weights=kind == "match")
         verify_file(graph, args.result, rules)
     facts = {**graph_facts(graph), "verified": True}
-    print_summary(args, facts, {**graph_lines(graph), "result": _VERDICTS[kind]})
+    print_summary(args, facts, {**graph_lines(graph._summary), "result": _VERDICTS[kind]})

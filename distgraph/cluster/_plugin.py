@@ -25,7 +25,8 @@ from distributed.protocol import to_serialize
 from tornado.ioloop import PeriodicCallback
 
 from distgraph._errors import DistgraphError
-from distgraph.engine._exchange import Exchange, OnDevice
+from distgraph._progress import Progress
+from distgraph.engine._exchange import COORDINATOR, Exchange, OnDevice
 from distgraph.engine._team import Held, WorkerLost
 
 NAME = "distgraph"
@@ -66,6 +67,7 @@ class _Job:
         self.inboxes: defaultdict[int, SimpleQueue[Any]] = defaultdict(SimpleQueue)
         self.ended: DistgraphError | None = None
         """Raised only as a copy, since a traceback would keep the job's arrays alive."""
+        self.progress: Progress | None = None
         self.renew()
 
     def renew(self) -> None:
@@ -104,6 +106,10 @@ class _DaskExchange(Exchange):
                 if self._job.expired:
                     self._job.end(f"the client was silent for {LEASE_SECONDS:.0f} s")
         raise copy(self._job.ended)
+
+    def report(self, progress: Progress) -> None:
+        if self.worker == COORDINATOR:
+            self._job.progress = progress
 
     async def flush(self) -> None:
         """Wait until the others have all that this worker sent."""
@@ -191,8 +197,9 @@ class Plugin(WorkerPlugin):
             if exchange:
                 exchange.cancel()
 
-    def renew(self, job_id: str) -> None:
+    def renew(self, job_id: str) -> Progress | None:
         self._jobs[job_id].renew()
+        return self._jobs[job_id].progress
 
     def abort(self, job_id: str) -> None:
         self._jobs[job_id].end("the job was aborted")

@@ -14,6 +14,7 @@ import cloudpickle
 import distributed
 
 from distgraph._errors import DistgraphError, InputError
+from distgraph._progress import Progress, report
 from distgraph._version import __version__
 from distgraph.cluster._plugin import NAME, Failure, HeldKey, TaskKey, call_plugin
 from distgraph.engine._team import Held, Team, WorkerLost, arguments_for
@@ -157,8 +158,8 @@ class DaskTeam(Team):
                     if address not in present:
                         raise WorkerLost(address)
                     if address not in renewals or renewals[address].done():
-                        if address in renewals:
-                            renewals[address].result()
+                        if address in renewals and (progress := renewals[address].result()):
+                            report(progress)
                         renewals[address] = asyncio.ensure_future(self._renew(address, job_id))
         finally:
             for task in renewals.values():
@@ -191,9 +192,9 @@ class DaskTeam(Team):
             )
         await self._plugin(address, "renew", "")
 
-    async def _renew(self, address: str, job_id: str) -> None:
+    async def _renew(self, address: str, job_id: str) -> Progress | None:
         try:
-            await asyncio.wait_for(self._plugin(address, "renew", job_id), SILENCE_SECONDS)
+            return await asyncio.wait_for(self._plugin(address, "renew", job_id), SILENCE_SECONDS)
         except TimeoutError:
             raise WorkerLost(address, f"has not answered for {SILENCE_SECONDS:.0f} s") from None
 

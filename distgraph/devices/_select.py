@@ -8,6 +8,10 @@ from distgraph.devices._device import Device
 from distgraph.devices._threads import Threads
 
 DEVICES = ("auto", "cpu", "gpu")
+_NO_CUPY = (
+    "CuPy is not installed; install distgraph with the extra cuda12 or cuda13, "
+    "whichever the driver supports"
+)
 
 
 def count_gpus() -> int:
@@ -20,13 +24,15 @@ def why_no_gpu() -> str | None:
         if count_gpus():
             return None
     except ImportError:
-        return (
-            "CuPy is not installed; install distgraph with the extra cuda12 or cuda13, "
-            "whichever the driver supports"
-        )
+        return _NO_CUPY
     except RuntimeError as error:
         return f"CuPy finds no usable GPU ({error}); install an NVIDIA driver, or check nvidia-smi"
     return "CuPy finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+
+
+def why_cupy_is_idle() -> str | None:
+    """Whoever has installed CuPy expects a GPU to be used."""
+    return None if (obstacle := why_no_gpu()) == _NO_CUPY else obstacle
 
 
 def wants_gpu(device: str) -> bool:

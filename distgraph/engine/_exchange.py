@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from distgraph._progress import Progress, report
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -29,6 +31,10 @@ class Exchange(ABC):
     @abstractmethod
     def receive(self, worker: int) -> Any:
         """The next message from a worker, in the order sent. Raises if the job is aborted."""
+
+    def report(self, progress: Progress) -> None:
+        """Tell the client how far the job has come, without waiting. The coordinator is heard."""
+        report(progress)
 
     def all_to_all(self, messages: Sequence[T]) -> list[T]:
         """Send ``messages[w]`` to worker ``w``, and return what each worker sent here."""

@@ -1,9 +1,10 @@
 """One worker's part in a run: the round loop, and the steps that all workers take together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from distgraph._errors import DistgraphError
+from distgraph._progress import Progress
 from distgraph._types import DeviceArray
 from distgraph.engine._boundary import Boundary, fill_ghosts
 from distgraph.engine._exchange import Exchange
@@ -22,6 +23,8 @@ class Run:
     rounds: int = 0
     window_edges: int = 0
     """The edges that this worker sent to the coordinator."""
+    open_counts: list[int] = field(default_factory=list)
+    """The open vertices after each round of the first pass. Refinement's passes are left out."""
 
     def settle(self, solver: Solver) -> None:
         """Go round, each worker by itself, until the coordinator finds no vertex open."""
@@ -64,14 +67,30 @@ class Run:
     def end_round(self, count: Any) -> Any:
         """Count a round, and return the sum of all workers' counts."""
         self.rounds += 1
+        if self._past_first_pass:
+            self.exchange.report(Progress("solving", f"round {self.rounds:,}, refining"))
         return self.exchange.total(count)
+
+    def total_open(self, count: int) -> int:
+        """End a round that left so many of this worker's vertices open."""
+        still_open = self.end_round(count)
+        if not self._past_first_pass:
+            self.open_counts.append(still_open)
+            share = 1 - still_open / max(self.shard.n_vertices, 1)
+            detail = f"round {self.rounds:,}, {still_open:,} vertices open"
+            self.exchange.report(Progress("solving", detail, share))
+        return still_open
+
+    @property
+    def _past_first_pass(self) -> bool:
+        return self.open_counts[-1:] == [0]
 
     def largest(self, values: DeviceArray) -> int:
         """Over all workers."""
         return self.exchange.consult(self.shard.largest(values), max)
 
     def _count_open(self, solver: Solver, was_open: int) -> int:
-        still_open = self.end_round(sum(block.count_open() for block in solver.blocks))
+        still_open = self.total_open(sum(block.count_open() for block in solver.blocks))
         if still_open and still_open >= was_open:
             raise DistgraphError(
                 f"round {self.rounds} settled none of {still_open} open vertices; "

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._errors import InputError
+from distgraph._progress import Progress
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
@@ -81,6 +82,7 @@ class Entries:
                 for column in (batch.sources, batch.targets, batch.weights)
                 if column is not None
             )
+            self._report(n_entries * self._exchange.n_workers)
             self._budget.require(n_bytes + 8 * n_entries, self._source.name)
             if not self._cleaning.filters:
                 self._budget.require_size(GraphSize(0, n_entries, any_weights), self._source.name)
@@ -170,6 +172,11 @@ class Entries:
                 "which were dropped. If the columns number two different tables, pass --bipartite"
             )
         return edges
+
+    def _report(self, n_entries: int) -> None:
+        expected = self._source.expected_entries
+        share = min(n_entries / expected, 1) if expected else None
+        self._exchange.report(Progress("loading", f"about {n_entries:,} entries read", share))
 
     def _note_doubts(self, kind: pa.DataType) -> None:
         comment = self._id_like_comment() if self._id_like_comment and kind == TEXT else None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from distgraph._progress import Progress
 from distgraph.devices._select import wants_gpu
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
@@ -99,8 +100,10 @@ def _load(
     threads = Threads(placement.threads[exchange.worker])
     entries = Entries(exchange, threads, source, cleaning, budget)
     entries.read(_batches(exchange, threads, source, pieces, sent.get()))
+    exchange.report(Progress("loading", "numbering the vertices"))
     naming, sides = entries.number()
     edges = entries.cleaned(naming.n_vertices)
+    exchange.report(Progress("loading", "sorting the edges"))
     rows, bounds = merge_rows(exchange, threads, edges, naming.n_vertices, placement.n_blocks)
 
     notes = entries.notes

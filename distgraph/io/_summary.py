@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from distgraph._types import HostArray
 from distgraph.devices._cuda import CudaDevice
-from distgraph.devices._select import select_device
+from distgraph.devices._select import select_device, why_cupy_is_idle
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange, LocalExchange
 from distgraph.engine._team import Held
 from distgraph.graph._ids import Ids, Naming
 from distgraph.graph._shard import Shard
 from distgraph.io._memory import require_device_room
+
+_SKETCH_VERTICES, _SKETCH_ARCS = 200, 4000
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,12 @@ class Summary:
     n_blocks: int
     n_ghosts: int
     n_bytes: int
+    block_work: Sequence[int]
+    """Arcs plus vertices in each block."""
+    sketch: HostArray | None
+    """The edges, as two columns of indices, if they are few enough to draw."""
+    fallback: str | None
+    """Why a worker that has CuPy uses no GPU."""
 
 
 def place_shard(
@@ -71,10 +82,11 @@ def place_shard(
         len(shard.keys) - shard.n_owned,
         shard.n_bytes + (0 if ids.listed is None else ids.listed.nbytes),
     ]
-    n_weights, n_arcs, *sizes = exchange.total(np.array(counts)).tolist()
+    n_weights, n_arcs, n_blocks, n_ghosts, n_bytes = exchange.total(np.array(counts)).tolist()
     held.set(shard.moved_to(device))
     # A lone process never loads a graph again, so it is spared this pass over the weights.
     alone = isinstance(exchange, LocalExchange)
+    is_small = 0 < shard.n_vertices <= _SKETCH_VERTICES and n_arcs <= _SKETCH_ARCS
     return Summary(
         ids.naming,
         notes,
@@ -83,8 +95,26 @@ def place_shard(
         exchange.consult(int(shard.degrees.max(initial=0)), max),
         n_weights > 0,
         n_arcs // 2,
-        *sizes,
+        n_blocks,
+        n_ghosts,
+        n_bytes,
+        exchange.consult([len(one.neighbors) + one.n_owned for one in shard.blocks], _chained),
+        _sketch(exchange, shard) if is_small else None,
+        exchange.first(why_cupy_is_idle() if placement.device == "auto" else None),
     )
+
+
+def _chained(lists: list[list[Any]]) -> list[Any]:
+    return [*chain(*lists)]
+
+
+def _sketch(exchange: Exchange, shard: Shard) -> HostArray:
+    arcs = [np.empty((0, 2), np.int64)]
+    for block in shard.blocks:
+        tails = np.repeat(block.indices[block.first : block.stop], np.diff(block.indptr))
+        arcs.append(np.column_stack([tails, block.indices[block.neighbors]]))
+    every = exchange.consult(np.concatenate(arcs), np.concatenate)
+    return every[every[:, 0] < every[:, 1]]
 
 
 def _fingerprint(shard: Shard) -> int:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distgraph._errors import DistgraphWarning, InputError
+from distgraph._progress import Progress, report
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, Held, Team
@@ -46,7 +47,10 @@ class ChunkedTable(NamedTuple):
         def fetch(chunk: tuple[int, int]) -> pa.Table:
             return self.team.ask(chunk[0], function, self.makers, chunk[1], *args)
 
-        return Threads(min(4, sum(self.team.threads))).stream(fetch, self.chunks)
+        tables = Threads(min(4, sum(self.team.threads))).stream(fetch, self.chunks)
+        for done, table in enumerate(tables):
+            report(Progress("writing", share=done / len(self.chunks)))
+            yield table
 
 
 def table_destination(name: str) -> Path:
@@ -60,6 +64,7 @@ def table_destination(name: str) -> Path:
 
 def write_table(table: ChunkedTable, name: str, raw_ids: bool = False) -> None:
     path = table_destination(name)
+    report(Progress("writing"))
     if name.endswith("/"):
         workers = range(table.team.n_workers)
         shares = [[number for owner, number in table.chunks if owner == one] for one in workers]

@@ -47,7 +47,7 @@ def speculate(run: Run, order: Order, heuristic: str) -> DeviceArray:
         run.share(fresh)
         RowStep(_keep_winners, PROGRAM)(shard, order, fresh, settled)
         run.share(settled)
-        n_open, were_open = run.end_round(run.count(settled == OPEN)), n_open
+        n_open, were_open = run.total_open(run.count(settled == OPEN)), n_open
         if n_open <= _FEW_OPEN * shard.n_vertices or n_open > _SLOW_FALL * were_open:
             break
     if n_open:

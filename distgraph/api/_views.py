@@ -1,0 +1,59 @@
+"""The labelled lines that describe a graph or a run, and their form in a notebook."""
+
+import math
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from distgraph._text import counted, printable
+from distgraph.io._summary import Summary
+
+PREVIEW_ROWS = 5
+_CELL_CHARACTERS = 80
+
+
+def graph_lines(summary: Summary) -> dict[str, str]:
+    notes, naming = summary.notes, summary.naming
+    sizes = [counted(naming.n_vertices, "vertex", "vertices"), counted(summary.n_edges, "edge")]
+    steps = {
+        f"{counted(notes.loops, 'loop')} dropped": notes.loops,
+        f"{counted(notes.repeats, 'repeat')} merged": notes.repeats,
+        f"{counted(notes.filtered, 'entry', 'entries')} outside the weight limits": notes.filtered,
+    }
+    return {
+        "graph": ", ".join(sizes + ["bipartite"] * (naming.n_rows is not None)),
+        "cleaned": ", ".join(step for step, count in steps.items() if count),
+    }
+
+
+def content_line(summary: Summary) -> str:
+    ids, weights = "text" if summary.naming.is_text else "integer", "no " * (not summary.weighted)
+    return f"{ids} ids, {weights}weights, degrees up to {summary.max_degree:,}"
+
+
+def refinement_line(before: float | None, gain: float | None, sign: str) -> str:
+    if before is None or gain is None:
+        return ""
+    share = f" ({sign}{gain / before:.1%})" if 0 < before < math.inf else ""
+    return f"{sign}{gain:,.10g}{share} from one pass's {before:,.10g}"
+
+
+def html_view(
+    title: str,
+    lines: dict[str, str],
+    header: Sequence[str] = (),
+    rows: Iterable[Iterable[object]] = (),
+) -> str:
+    """Ids stay text. The classes keep a notebook from typesetting what is between dollars."""
+    facts = "".join(
+        f'<tr><th>{escape(label)}</th><td style="text-align:left">{escape(text)}</td></tr>'
+        for label, text in lines.items()
+        if text
+    )
+    preview = "".join([_html_row("th", header), *(_html_row("td", row) for row in rows)])
+    tables = f"<table>{facts}</table>" + f"<table>{preview}</table>" * bool(header)
+    return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(title)}</b>{tables}</div>'
+
+
+def _html_row(tag: str, cells: Iterable[object]) -> str:
+    texts = (escape(printable(str(cell)[:_CELL_CHARACTERS])) for cell in cells)
+    return "<tr>" + "".join(f"<{tag}><code>{text}</code></{tag}>" for text in texts) + "</tr>"
