@@ -49,6 +49,7 @@ def small_limits(enabled=True):
         "algorithms.matching._variants.VERTICES_PER_WARP": 3,
         "algorithms.nets._cuda.STEPS_PER_ROUND": 2,
         "algorithms._buckets.WORK_PER_BUCKET": 16,
+        "algorithms._buckets.WORK_PER_REGION": 16,
         "algorithms._rows.WORK_PER_THREAD": 16,
         "algorithms._vertex_cpu.BUCKETS_PER_THREAD": 1,
         "graph._tiles.TILE": 2,

@@ -3,8 +3,12 @@
 Each open vertex gets a 31-bit *place* that never falls as its rank rises, and keeps it, inverted,
 as its state. One load then shows a neighbour's value, or that it is open and whether it is earlier.
 Places are spread by work, so their top bits cut the vertices into buckets of about equal work.
+
+Where ids have locality, each thread gets a region of its own. Threads that wrote all over one array
+would keep taking its cache lines from each other.
 """
 
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +19,12 @@ from distgraph.devices._jit import allocating_kernel, inline, kernel, signed, un
 from distgraph.devices._threads import Threads
 from distgraph.graph._block import Block
 
-WORK_PER_BUCKET = 1 << 12
+WORK_PER_BUCKET = 1 << 13
+WORK_PER_REGION = 1 << 18
 _MAX_BUCKET_BITS = 12
 _PLACE_BITS = 31
-_SAMPLES = 1 << 14
+_SAMPLES = 1 << 13
+_MOST_CROSSING = 1 / 16
 
 
 class Buckets(NamedTuple):
@@ -27,6 +33,8 @@ class Buckets(NamedTuple):
     starts: HostArray
     stops: HostArray
     """Bucket ``b`` is ``slots[starts[b]:stops[b]]``. It shrinks as its vertices settle."""
+    n_regions: int
+    """Bucket ``b`` holds only vertices of region ``b % n_regions``, a range of slots."""
 
 
 class _Scale(NamedTuple):
@@ -55,16 +63,29 @@ def sort_roughly(
         _count(states, owned.start, owned.stop, shift, counts)
         return owned, counts
 
-    parts, counts = zip(*threads.split(place, block.n_slots), strict=True)
-    sizes = np.sum(counts, axis=0)
-    stops = np.cumsum(sizes)
-    cursors = stops - sizes + np.cumsum(counts, axis=0) - counts
-    slots = np.empty(stops[-1], np.uint32)
+    count = min(threads.count, work // WORK_PER_REGION + 1)
+    cuts = np.searchsorted(block.indptr, np.arange(1, count) * (block.indptr[-1] // count))
+    bounds = [0, *(cuts + block.first).tolist(), block.n_slots]
+    parts, counts = zip(*threads.map(place, starmap(slice, pairwise(bounds))), strict=True)
+    sizes = np.column_stack(counts)
+    stops = np.cumsum(sizes).reshape(sizes.shape)
+    cursors = (stops - sizes).T.copy()
+    slots = np.empty(stops[-1, -1], np.uint32)
     threads.map(
         lambda at: _spread(states, parts[at].start, parts[at].stop, shift, cursors[at], slots),
         range(len(parts)),
     )
-    return Buckets(slots, stops - sizes, stops)
+    if count > 1 and not order.is_natural and _crossing_share(block, cuts) < _MOST_CROSSING:
+        return Buckets(slots, (stops - sizes).ravel(), stops.ravel(), count)
+    return Buckets(slots, stops[:, -1] - sizes.sum(axis=1), stops[:, -1].copy(), 1)
+
+
+def _crossing_share(block: Block, cuts: HostArray) -> float:
+    """Of a sample of arcs, those that lead from one range of rows to another."""
+    arcs = np.arange(0, len(block.neighbors), len(block.neighbors) // 256 | 1)
+    here = np.searchsorted(block.indptr[cuts], arcs, "right")
+    there = np.searchsorted(cuts + block.first, block.neighbors[arcs], "right")
+    return np.count_nonzero(here != there) / max(len(arcs), 1)
 
 
 def _scale_of(order: Order, degrees: HostArray) -> _Scale:

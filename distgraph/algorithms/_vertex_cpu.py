@@ -34,6 +34,7 @@ BUCKETS_PER_THREAD = 32
 """Fewer are not worth a thread, and would have the threads meet each other's vertices."""
 NOBODY = 0
 _FETCH_AHEAD = 10
+_FEW = 48
 
 
 class Sweep(NamedTuple):
@@ -43,6 +44,7 @@ class Sweep(NamedTuple):
     buckets: Buckets
     blockers: HostArray
     """For each owned vertex, NOBODY or 1 more than a slot it waits for. Empty without ghosts."""
+    region: int
     tickets: HostArray
     # The rest is each thread's own.
     ready: HostArray
@@ -80,17 +82,28 @@ class CpuVertexBlock(VertexBlock):
             self._sweep_slots()
             return
         block, buckets = self.block, self._buckets
-        shared = (block, self.order, self.states, buckets, self.blockers, np.zeros(1, np.int64))
-        sizes = buckets.stops - buckets.starts
+        sizes, tickets = buckets.stops - buckets.starts, np.zeros((buckets.n_regions, 16), np.int64)
+        n_marks = int(self.degrees.max(initial=0)) + 2
 
-        def work(_: int) -> None:
-            # Little of these is ever touched, and untouched pages cost nothing.
+        def work(thread: int) -> None:
+            region = thread % buckets.n_regions
+            shared = (
+                block,
+                self.order,
+                self.states,
+                buckets,
+                self.blockers,
+                region,
+                tickets[region],
+            )
+            # Little of the stack is ever touched, and untouched pages cost nothing.
             ready, stack = np.empty(sizes.max(), np.uint32), np.empty(2 * sizes.sum(), np.uint32)
-            marks = np.zeros(min(len(block.neighbors), block.n_slots) + 2, np.uint32)
-            self._sweep_buckets(Sweep(*shared, ready, stack, marks))
+            self._sweep_buckets(Sweep(*shared, ready, stack, np.zeros(n_marks, np.uint32)))
 
         count = min(self.device.threads.count, int(np.count_nonzero(sizes)) // BUCKETS_PER_THREAD)
-        self.device.threads.map(work, range(1 if self.order.is_natural else max(count, 1)))
+        self.device.threads.map(
+            work, range(max(count * (not self.order.is_natural), buckets.n_regions))
+        )
 
     def _first_open(self, count: int) -> tuple[HostArray, HostArray]:
         slots, ranks = _first_buckets(self._buckets, self.order, self.states, count)
@@ -116,13 +129,17 @@ def settle_buckets(sweep: Sweep, attempt: Callable[..., Any], settle: Callable[.
     is now settled or has a blocker.
     """
     while True:
-        bucket = draw_ticket(sweep.tickets, 0)
+        bucket = draw_ticket(sweep.tickets, 0) * sweep.buckets.n_regions + sweep.region
         if bucket >= len(sweep.buckets.starts):
             break
         count = _list_ready(sweep, bucket)
         for at in range(_FETCH_AHEAD):
             fetch_row(sweep.block, sweep.ready, at, count)
         for at in range(count):
+            prefetch(
+                sweep.block.indptr,
+                sweep.ready[min(at + 3 * _FETCH_AHEAD, count - 1)] - sweep.block.first,
+            )
             fetch_row(sweep.block, sweep.ready, at + _FETCH_AHEAD, count)
             slot = sweep.ready[at]
             state = peek(sweep.states, slot)
@@ -166,7 +183,13 @@ def _list_ready(sweep: Sweep, bucket: int) -> int:
         kept += unsigned(is_open)
         count += unsigned(ready)
     sweep.buckets.stops[bucket] = kept
-    for at in range(count):
+    if count <= _FEW:
+        # So few are hubs, which are likely to be neighbours. In order, none has to scan twice.
+        for at in range(1, signed(count)):
+            while at and sweep.states[sweep.ready[at]] > sweep.states[sweep.ready[at - 1]]:
+                sweep.ready[at - 1], sweep.ready[at] = sweep.ready[at], sweep.ready[at - 1]
+                at -= 1
+    for at in range(min(signed(count), 3 * _FETCH_AHEAD)):
         prefetch(block.indptr, sweep.ready[at] - block.first)
     return signed(count)
 
@@ -207,9 +230,11 @@ def _first_buckets(
     buckets: Buckets, order: Order, states: HostArray, wanted: int
 ) -> tuple[HostArray, HostArray]:
     """The open slots and ranks of as many whole buckets as hold that many."""
-    slots = np.empty(wanted + (buckets.stops - buckets.starts).max(), np.uint32)
+    slots = np.empty(
+        wanted + buckets.n_regions * (buckets.stops - buckets.starts).max() + 1, np.uint32
+    )
     count = bucket = 0
-    while count < wanted and bucket < len(buckets.starts):
+    while (count < wanted or bucket % buckets.n_regions) and bucket < len(buckets.starts):
         kept = buckets.starts[bucket]
         for at in range(kept, buckets.stops[bucket]):
             slot = buckets.slots[at]
