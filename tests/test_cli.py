@@ -47,8 +47,8 @@ def test_json_and_output(cli, command, facts, content):
 
 def test_the_summary_counts_each_cleaning_step(cli):
     written(".", EDGES)
-    outcome = cli("match", "edges.csv", "--max-weight", 2.5, "--verify")
-    assert "warning" not in outcome.err
+    outcome = cli("match", "edges.csv", "--max-weight", 2.5, "--quiet", "--verify")
+    assert outcome.err == ""
     assert "1 loop dropped, 1 entry outside the weight limits" in outcome.out
     assert "1 pair, weight 2, verified" in outcome.out
     facts = cli("info", "edges.csv", "--json").json

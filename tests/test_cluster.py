@@ -48,7 +48,7 @@ def test_three_workers_write_the_bytes_that_one_process_does(tmp_path):
         [sys.executable, ROOT / "scripts/les_miserables.py"], timeout=60
     )
     written(tmp_path, example)
-    job = ("match", "edges.csv", "--verify", "--json", "-o")
+    job = ("match", "edges.csv", "--verify", "--json", "--quiet", "-o")
     alone = distgraph(*job, "alone.csv", cwd=tmp_path)
     together = distgraph(*job, "together.csv", "--workers", 3, cwd=tmp_path)
     assert (alone.stderr, together.stderr) == ("", "")

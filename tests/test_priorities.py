@@ -153,6 +153,7 @@ def test_other_mistakes(tmp_path, cli):
         (graph, "size", "no column 'size'; the columns are 'id', 'quality'"),
         (graph, [1, 2], "2 values for 4 vertices"),
         (graph, [1, 2, None, 4], "vertex 'c' has no priority"),
+        (graph, dict.fromkeys(range(4), 1), "an array in the order of g.ids"),
         (PAIRS, "quality", "loaded without one"),
     ):
         with pytest.raises(dg.InputError, match=message):

@@ -140,7 +140,7 @@ def writing_command(folder, *flags):
     ("how", "message"), [(signal.SIGINT, "interrupted"), (signal.SIGTERM, "terminated")]
 )
 def test_a_signal_to_the_whole_job_leaves_nothing(tmp_path, how, message):
-    process = writing_command(tmp_path, "--workers", "2")
+    process = writing_command(tmp_path, "--workers", "2", "--quiet")
     family = process.children(recursive=True)
     try:
         os.killpg(process.pid, how)

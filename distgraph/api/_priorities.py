@@ -1,6 +1,6 @@
 """The ``priority`` argument."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,8 @@ def priority_placer(graph: Graph, priority: Any, span: range) -> PriorityPlacer 
         return None
     if isinstance(priority, str):
         return _from_column(graph, priority)
+    if isinstance(priority, Mapping | Set):
+        raise InputError("priority must be a column's name or an array in the order of g.ids")
     column = as_arrow(priority, "priority")
     if len(column) != len(span):
         raise InputError(f"priority has {len(column):,} values for {len(span):,} vertices")

@@ -18,12 +18,14 @@ def script(site, *lines):
 
 def test_srun(site):
     out, err = site.run("srun", "-n", 3, *DISTGRAPH, *JOB)
-    assert (json.loads(out)["workers"], err) == (3, "")
+    stages = [line.split()[3].rstrip(":") for line in err.splitlines()]
+    assert (json.loads(out)["workers"], stages.count("writing"), stages[0]) == (3, 1, "loading")
+    assert set(stages) <= {"loading", "solving", "verifying", "writing"}
     site.assert_right_and_tidy()
 
 
 def test_mpiexec(site):
-    out, err = site.run("mpiexec", "-n", 4, *DISTGRAPH, *JOB, "--protocol", "tcp")
+    out, err = site.run("mpiexec", "-n", 4, *DISTGRAPH, *JOB, "--protocol", "tcp", "--quiet")
     assert (json.loads(out)["workers"], err) == (4, "")
     site.assert_right_and_tidy()
 
