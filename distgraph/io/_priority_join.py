@@ -69,7 +69,12 @@ def _join(
     _refuse_first(
         exchange, ids, counts > 1, "is in the vertices table twice, so its priority is unclear"
     )
-    _refuse_first(exchange, ids, counts == 0, "has no priority: it is not in the vertices table")
+    _refuse_first(
+        exchange,
+        ids,
+        counts == 0,
+        "has no priority: it is not in the vertices table, whose first column is the id",
+    )
     in_order = np.empty_like(values)
     in_order[:, rows] = values
     _hold_keys(exchange, held_ids, in_order, keys)
