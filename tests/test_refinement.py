@@ -80,7 +80,8 @@ def test_the_bound_is_never_under_the_optimum(shape, weights, n, seed, factor):
         [(*ends, {"weight": weight}) for ends, weight in exact.items() if weight > 0]
     )
     optimum = sum(exact[min(pair), max(pair)] for pair in nx.max_weight_matching(network))
-    matching = dg.match(matrix * factor, effort="best")
+    matrix.data *= factor
+    matching = dg.match(matrix, effort="best")
     assert matching.weight <= matching.upper_bound
     assert optimum <= Fraction(matching.upper_bound) * 2**1074 <= 2 * optimum + 1
 

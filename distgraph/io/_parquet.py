@@ -41,6 +41,8 @@ def read_columns(
     row_groups: Sequence[int] | None = None,
     threaded: bool = False,
 ) -> Iterator[list[pa.Array]]:
+    if not parquet.num_row_groups:  # Older releases of Arrow fail on these.
+        return
     for part in parquet.iter_batches(BATCH_ROWS, row_groups, list(names), use_threads=threaded):
         yield [part.column(name) for name in names]
 
