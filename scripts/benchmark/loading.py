@@ -155,7 +155,9 @@ def ghosts(args: argparse.Namespace) -> None:
 
 def run(command: list[str | Path]) -> float:
     started = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=3600)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=3600)
+    if done.returncode:
+        raise SystemExit(done.stderr)
     return time.perf_counter() - started
 
 
