@@ -15,6 +15,7 @@ import numpy as np
 
 from distgraph._types import HostArray
 from distgraph.algorithms._order import Order, rank_of
+from distgraph.devices._cpu import on_huge_pages
 from distgraph.devices._jit import allocating_kernel, inline, kernel, signed, unsigned
 from distgraph.devices._threads import Threads
 from distgraph.graph._block import Block
@@ -70,7 +71,7 @@ def sort_roughly(
     sizes = np.column_stack(counts)
     stops = np.cumsum(sizes).reshape(sizes.shape)
     cursors = (stops - sizes).T.copy()
-    slots = np.empty(stops[-1, -1], np.uint32)
+    slots = on_huge_pages(stops[-1, -1], np.uint32)
     threads.map(
         lambda at: _spread(states, parts[at].start, parts[at].stop, shift, cursors[at], slots),
         range(len(parts)),

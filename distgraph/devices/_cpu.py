@@ -13,6 +13,21 @@ from distgraph.devices._threads import Threads
 
 T = TypeVar("T")
 
+_HUGE_PAGE = 1 << 21
+
+
+def on_huge_pages(count: int, dtype: Any) -> HostArray:
+    """An empty array that is cheap to first touch and to jump about in.
+
+    NumPy asks Linux for huge pages only from 4 MiB on, and Linux gives them only where aligned.
+    """
+    size = count * np.dtype(dtype).itemsize
+    if size < _HUGE_PAGE // 4:
+        return np.empty(count, dtype)
+    memory = np.empty(size + 3 * _HUGE_PAGE, np.uint8)
+    start = _HUGE_PAGE - memory.ctypes.data % _HUGE_PAGE
+    return memory[start : start + size].view(dtype)
+
 
 class CpuDevice:
     name = "cpu"
@@ -28,6 +43,11 @@ class CpuDevice:
         return array
 
     def get(self, array: HostArray) -> HostArray:
+        return array
+
+    def full(self, count: int, value: Any, dtype: Any) -> HostArray:
+        array = on_huge_pages(count, dtype)
+        array.fill(value)
         return array
 
     def run_all(self, steps: Sequence[Callable[[], T]]) -> list[T]:

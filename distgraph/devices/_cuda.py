@@ -59,6 +59,9 @@ class CudaDevice:
     def get(self, array: DeviceArray) -> HostArray:
         return self.xp.asnumpy(array)
 
+    def full(self, count: int, value: Any, dtype: Any) -> DeviceArray:
+        return self.xp.full(count, value, dtype)
+
     def run_all(self, steps: Sequence[Callable[[], T]]) -> list[T]:
         return [step() for step in steps]
 

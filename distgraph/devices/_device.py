@@ -23,6 +23,8 @@ class Device(Protocol):
 
     def get(self, array: DeviceArray) -> HostArray: ...
 
+    def full(self, count: int, value: Any, dtype: Any) -> DeviceArray: ...
+
     def run_all(self, steps: Sequence[Callable[[], T]]) -> list[T]:
         """Run independent steps, side by side where that helps."""
 

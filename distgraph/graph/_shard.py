@@ -66,7 +66,7 @@ class Shard:
         return [0, *accumulate(block.n_slots for block in self.blocks)]
 
     def per_slot(self, value: Any, dtype: Any) -> DeviceArray:
-        return self.device.xp.full(self.slot_bounds[-1], value, dtype)
+        return self.device.full(self.slot_bounds[-1], value, dtype)
 
     def largest(self, values: DeviceArray) -> int:
         """Of integers; 0 if there are none."""
