@@ -43,6 +43,18 @@ def eventually(condition):
         time.sleep(0.05)
 
 
+def test_a_fresh_process_starts_one_cluster_after_another():
+    script = (
+        "import distgraph as dg\n"
+        "for _ in range(2):\n"
+        "    with dg.start_cluster(1, 'cpu'):\n"
+        "        print(dg.mis(([0], [1])).size)"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], timeout=120).split() == [b"1"] * 2
+    )
+
+
 def test_three_workers_write_the_bytes_that_one_process_does(tmp_path):
     example = subprocess.check_output(
         [sys.executable, ROOT / "scripts/les_miserables.py"], timeout=60

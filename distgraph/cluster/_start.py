@@ -72,6 +72,9 @@ def start_cluster(
     network = Network(protocol, interface)
     import dask
 
+    # First, or leaving the block below would also remove the defaults that this import adds.
+    import distributed  # noqa: F401
+
     with dask.config.set(_DASK_SETTINGS):
         if standalone or (task := this_task()) is None:
             with _local_cluster(workers, device, network) as client:
