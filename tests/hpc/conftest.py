@@ -10,7 +10,7 @@ import pytest
 from distgraph.cli._main import main
 
 DISTGRAPH = [sys.executable, "-m", "distgraph"]
-JOB = ["match", "edges.csv", "--verify", "--json", "-o", "out.csv"]
+JOB = ["match", "edges.csv", "--verify", "--json", "-o", "out.csv", "--quiet"]
 
 
 class Site:

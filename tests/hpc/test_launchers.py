@@ -17,7 +17,8 @@ def script(site, *lines):
 
 
 def test_srun(site):
-    out, err = site.run("srun", "-n", 3, *DISTGRAPH, *JOB)
+    with_progress = [word for word in JOB if word != "--quiet"]
+    out, err = site.run("srun", "-n", 3, *DISTGRAPH, *with_progress)
     stages = [line.split()[3].rstrip(":") for line in err.splitlines()]
     assert (json.loads(out)["workers"], stages.count("writing"), stages[0]) == (3, 1, "loading")
     assert set(stages) <= {"loading", "solving", "verifying", "writing"}
@@ -25,7 +26,7 @@ def test_srun(site):
 
 
 def test_mpiexec(site):
-    out, err = site.run("mpiexec", "-n", 4, *DISTGRAPH, *JOB, "--protocol", "tcp", "--quiet")
+    out, err = site.run("mpiexec", "-n", 4, *DISTGRAPH, *JOB, "--protocol", "tcp")
     assert (json.loads(out)["workers"], err) == (4, "")
     site.assert_right_and_tidy()
 
