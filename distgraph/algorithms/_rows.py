@@ -51,9 +51,9 @@ class RowStep:
             name = self.cpu.__name__.lstrip("_")
             for block, *own in calls:
                 flat = chain(*(arg if isinstance(arg, Order) else [arg] for arg in own))
-                graph = (block.weights, np.bool_(len(block.weights)), block.indices)
+                graph = block.weighted_cuda_arguments()
                 threads = len(block.neighbors) + block.n_owned if block.n_owned else 0
-                device.launch(self.program, name, threads, *block.cuda_arguments(), *graph, *flat)
+                device.launch(self.program, name, threads, *graph, *flat)
             return
         assert isinstance(device, CpuDevice)
         steps = [

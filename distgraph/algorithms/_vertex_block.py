@@ -8,6 +8,7 @@ An item's data is the indices of those neighbours, then those values as a bit se
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -80,18 +81,35 @@ class VertexBlock(ABC):
 def vertex_solver(
     shard: Shard, block_type: type[VertexBlock], order: Order, states: DeviceArray
 ) -> Solver:
-    """A round is one sweep and one exchange. Only windows can go on from a partial answer."""
-    views = order.by_block(shard), shard.by_block(states), shard.by_block(shard.degrees)
-    blocks = shard.device.run_all(
-        [partial(block_type, shard.device, *own) for own in zip(shard.blocks, *views, strict=True)]
-    )
-    phase = Phase([block.sweep for block in blocks], [states])
-    return Solver(blocks, [phase], partial(_decide, ceiling=block_type.ceiling))
+    """At distance 1. Only windows can go on from a partial answer."""
+    decide = partial(_decide, ceiling=block_type.ceiling)
+    return sweep_solver(shard, block_type, decide, order, states)
+
+
+def sweep_solver(
+    shard: Shard,
+    make_block: Callable[..., VertexBlock],
+    decide: Callable[[Items], Decisions],
+    order: Order,
+    states: DeviceArray,
+    *per_slot: DeviceArray,
+) -> Solver:
+    """A round is one sweep and one exchange. Blocks also get their views of ``per_slot``."""
+    arrays = map(shard.by_block, (states, shard.degrees, *per_slot))
+    views = zip(shard.blocks, order.by_block(shard), *arrays, strict=True)
+    blocks = shard.device.run_all([partial(make_block, shard.device, *own) for own in views])
+    return Solver(blocks, [Phase([block.sweep for block in blocks], [states])], decide)
+
+
+def count_to_quota(edges: HostArray, quota: int) -> int:
+    """How many of the first items it takes to cost ``quota``, or all if they cost less."""
+    return min(len(edges), int(np.searchsorted(np.cumsum(np.maximum(edges, 1)), quota)) + 1)
 
 
 def _decide(items: Items, ceiling: int) -> Decisions:
     vertices = items.minor.view(np.int64)
-    return Decisions(vertices, _first_fit(vertices, *items.arrays, ceiling))
+    values = _first_fit(vertices, items.edges, items.offsets, items.data, ceiling)
+    return Decisions(vertices, values)
 
 
 @inline

@@ -69,6 +69,10 @@ class CpuVertexBlock(VertexBlock):
     def _buckets(self) -> Buckets:
         return sort_roughly(self.block, self.order, self.states, self.degrees, self.device.threads)
 
+    @cached_property
+    def _largest_degree(self) -> int:
+        return int(self.degrees.max(initial=0))
+
     @abstractmethod
     def _sweep_buckets(self, sweep: Sweep) -> None:
         """A kernel around `settle_buckets`."""
@@ -83,7 +87,7 @@ class CpuVertexBlock(VertexBlock):
             return
         block, buckets = self.block, self._buckets
         sizes, tickets = buckets.stops - buckets.starts, np.zeros((buckets.n_regions, 16), np.int64)
-        n_marks = int(self.degrees.max(initial=0)) + 2
+        n_marks = self._largest_degree + 2
 
         def work(thread: int) -> None:
             region = thread % buckets.n_regions

@@ -8,8 +8,9 @@ import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import ORDER_HEADER, Order, listed_ranks
-from distgraph.algorithms._vertex_block import OPEN, VertexBlock
+from distgraph.algorithms._vertex_block import OPEN, VertexBlock, count_to_quota
 from distgraph.devices._cuda import WARP, CudaDevice
+from distgraph.devices._stretches import offsets_of
 from distgraph.graph._shard import Shard
 
 VERTEX_HEADERS = (ORDER_HEADER, Path(__file__).with_name("vertex_block.cuh"))
@@ -59,8 +60,8 @@ class CudaVertexBlock(VertexBlock):
         sizes = device.xp.empty((2, count), np.int64)
         self.launch("measure_items", count * WARP, slots, np.uint32(count), sizes[0], sizes[1])
         edges, lengths = device.get(sizes)
-        count = min(count, int(np.searchsorted(np.cumsum(np.maximum(edges, 1)), quota)) + 1)
-        offsets = np.concatenate([[0], np.cumsum(lengths[:count])])
+        count = count_to_quota(edges, quota)
+        offsets = offsets_of(lengths[:count])
         data = device.xp.zeros(int(offsets[-1]), np.int64)
         items = (slots, np.uint32(count), sizes[0], device.put(offsets))
         self.launch("fill_items", count * WARP, self.block.indices, *items, data)

@@ -60,7 +60,10 @@ def set_job(
 def checked_distance(distance: int, side: str | None) -> int:
     """Vertices of one side are never neighbours, so a side means distance 2."""
     distance = whole_number("distance", distance, 1, 2)
-    return distance if side is None or not one_of("side", side, SIDES) else 2
+    if side is None:
+        return distance
+    one_of("side", side, SIDES)
+    return 2
 
 
 def _refines(effort: str) -> bool:

@@ -33,10 +33,6 @@ class Items:
         """What each item takes of the window."""
         return np.maximum(self.edges, 1)
 
-    @property
-    def arrays(self) -> tuple[HostArray, HostArray, HostArray]:
-        return self.edges, self.offsets, self.data
-
     def head(self, count: int) -> "Items":
         return Items(
             self.major[:count],

@@ -12,6 +12,7 @@ import numpy as np
 from distgraph._types import HostArray
 from distgraph.devices._jit import allocating_kernel, kernel, signed
 from distgraph.devices._radix import DIGIT_BITS, radix_sort
+from distgraph.devices._stretches import offsets_of
 from distgraph.devices._threads import Threads
 from distgraph.graph import _tiles
 from distgraph.graph._partition import Rows, index_dtype
@@ -71,7 +72,7 @@ class RowBuilder:
     def __init__(self, buckets: Buckets, low: int, sizes: HostArray, weighted: bool) -> None:
         self._buckets = buckets
         self._low, self._high = low, low + len(sizes)
-        self._bounds = np.concatenate([[0], np.cumsum(sizes)])
+        self._bounds = offsets_of(sizes)
         self._cursors = self._bounds[:-1].copy()
         self._lock = threading.Lock()
         self._arcs = np.empty(self._bounds[-1], np.uint64)

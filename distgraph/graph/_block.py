@@ -48,6 +48,10 @@ class Block(NamedTuple):
         """The values for ``BLOCK_PARAMETERS`` in a kernel's signature."""
         return self.indptr, self.neighbors, np.uint32(self.first), np.uint32(self.stop)
 
+    def weighted_cuda_arguments(self) -> tuple[Any, ...]:
+        """Those, then the weights, whether there are any, and the indices."""
+        return *self.cuda_arguments(), self.weights, np.bool_(len(self.weights)), self.indices
+
 
 @inline
 def arcs_of(block: Block, slot: int) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import numpy as np
 from distgraph._types import HostArray
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._jit import read_only
+from distgraph.devices._stretches import offsets_of
 from distgraph.devices._threads import Threads
 from distgraph.engine._boundary import fill_ghosts
 from distgraph.engine._exchange import Exchange
@@ -44,7 +45,7 @@ def merge_rows(
     for part_sizes in threads.stream(lambda part: buckets.count_arcs(part, 0, n_buckets), edges):
         sizes += part_sizes
     sizes = exchange.total(sizes)
-    work_before = first_rows + np.concatenate([[0], np.cumsum(sizes)])
+    work_before = first_rows + offsets_of(sizes)
     cuts = balanced_cuts(work_before, blocks_per_worker(n_blocks, exchange.n_workers))
     low, high = cuts[exchange.worker : exchange.worker + 2].tolist()
     builder = RowBuilder(buckets, low, sizes[low:high], n_weights > 0)

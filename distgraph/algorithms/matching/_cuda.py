@@ -58,11 +58,5 @@ class CudaMatching(MatchingBlock):
         return int(self.device.get(count)[0])
 
     def _launch(self, name: str, threads: int, *args: object) -> None:
-        block = self.block
-        graph = (
-            *block.cuda_arguments(),
-            block.weights,
-            np.bool_(len(block.weights)),
-            block.indices,
-        )
+        graph = self.block.weighted_cuda_arguments()
         self.device.launch(PROGRAM, name, threads, *graph, *self.state, *args)

@@ -15,7 +15,7 @@ import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import Order, listed_ranks
-from distgraph.algorithms._vertex_block import NO_CEILING, OPEN, VertexBlock
+from distgraph.algorithms._vertex_block import NO_CEILING, OPEN, VertexBlock, count_to_quota
 from distgraph.devices._device import Device
 from distgraph.devices._stretches import offsets_of
 from distgraph.graph._block import Block
@@ -102,7 +102,7 @@ class NetBlock(VertexBlock):
         words, degrees = device.get(counted), device.get(self.degrees[slots])
         # Many colours make a long bit set, which the window must pay for too.
         edges = np.maximum(degrees, words)
-        count = min(len(slots), int(np.searchsorted(np.cumsum(edges.clip(min=1)), quota)) + 1)
+        count = count_to_quota(edges, quota)
         offsets = offsets_of((1 + degrees + words)[:count])
         data = device.xp.zeros(int(offsets[-1]), np.int64)
         self._fill_items(slots[:count], device.put(offsets), data)

@@ -10,14 +10,14 @@ import numpy as np
 from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms._order import Order
 from distgraph.algorithms._rows import RowStep, Whole
-from distgraph.algorithms._vertex_block import OPEN, cell_of, first_free, table_size
+from distgraph.algorithms._vertex_block import OPEN, cell_of, first_free, sweep_solver, table_size
 from distgraph.algorithms.nets._block import IGNORED, NetBlock
 from distgraph.algorithms.nets._cpu import CpuNetBlock, count_conflicts
 from distgraph.algorithms.nets._cuda import PROGRAM, CudaNetBlock
 from distgraph.devices._jit import allocating_kernel
 from distgraph.engine._halo import widen
 from distgraph.engine._run import Run
-from distgraph.engine._solver import Decisions, Items, Phase, Solver
+from distgraph.engine._solver import Decisions, Items
 
 _BLOCK_TYPES: dict[str, type[NetBlock]] = {"cpu": CpuNetBlock, "gpu": CudaNetBlock}
 _MOST_BITMAPS = 4096
@@ -52,12 +52,9 @@ class Square:
     def first_fit(self, order: Order, ceiling: int = IGNORED) -> DeviceArray:
         """Each slot's smallest free value, or ``ceiling`` if that is less; OPEN off the side."""
         shard, states = self._run.shard, self._open()
-        make = partial(_BLOCK_TYPES[shard.device.name], shard.device, ceiling=ceiling)
-        per_slot = map(shard.by_block, (states, shard.degrees, *self._nets))
-        views = zip(shard.blocks, order.by_block(shard), *per_slot, strict=True)
-        blocks = shard.device.run_all([partial(make, *own) for own in views])
-        phase = Phase([block.sweep for block in blocks], [states])
-        self._run.settle(Solver(blocks, [phase], partial(_decide, ceiling=ceiling)))
+        make = partial(_BLOCK_TYPES[shard.device.name], ceiling=ceiling)
+        decide = partial(_decide, ceiling=ceiling)
+        self._run.settle(sweep_solver(shard, make, decide, order, states, *self._nets))
         return shard.device.xp.where(states == IGNORED, np.int32(OPEN), states)
 
     def _open(self) -> DeviceArray:
