@@ -154,6 +154,42 @@ def test_a_signal_to_the_whole_job_leaves_nothing(tmp_path, how, message):
             os.killpg(process.pid, signal.SIGKILL)
 
 
+INTERRUPTED_EVERYWHERE = """
+import itertools, sys, warnings
+import distgraph as dg
+from distgraph.cluster._team import DaskTeam
+
+def interrupt_at(point):
+    returns = itertools.count()
+
+    def profile(frame, event, _):
+        # Python runs a signal's handler just after a call into C.
+        if event == "c_return" and next(returns) == point:
+            raise KeyboardInterrupt
+
+    return profile
+
+warnings.simplefilter("ignore")
+with dg.start_cluster(1, "cpu") as client:
+    team = DaskTeam(client)
+    for point in itertools.count():
+        steps = team._workers()
+        sys.setprofile(interrupt_at(point))
+        try:
+            team._finish(steps)
+            sys.setprofile(None)
+            break
+        except KeyboardInterrupt:
+            assert team.ask(0, abs, -point) == point
+print(point)
+"""
+
+
+def test_ctrl_c_at_any_point_of_a_wait_leaves_the_client_answering():
+    points = subprocess.check_output([sys.executable, "-c", INTERRUPTED_EVERYWHERE], timeout=60)
+    assert int(points) > 3
+
+
 def test_a_dead_scheduler(tmp_path):
     hosting = (
         "import distributed, time;"

@@ -6,8 +6,8 @@ import time
 import uuid
 import weakref
 from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import wait
 from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -26,6 +26,7 @@ SILENCE_SECONDS = 60.0
 """How long a worker or the scheduler may leave a sign of life unanswered."""
 _WATCH_SECONDS = 1.0
 _ABORT_SECONDS = 2.0
+_CLOSED = "the Dask client is closed or has lost its scheduler"
 
 
 class _RemoteHeld(Held[Any]):
@@ -226,15 +227,31 @@ class DaskTeam(Team):
         """Run on the client's event loop. Ctrl-C cancels the steps, which aborts their job."""
         if self._client.status != "running":
             steps.close()
-            raise DistgraphError("the Dask client is closed or has lost its scheduler")
-        future = asyncio.run_coroutine_threadsafe(steps, self._client.loop.asyncio_loop)
+            raise DistgraphError(_CLOSED)
+        loop = self._client.loop.asyncio_loop
+        # Not a concurrent Future: Ctrl-C can leave its lock held, which would freeze the loop.
+        ended: SimpleQueue[asyncio.Task[R]] = SimpleQueue()
+        started: list[asyncio.Task[R]] = []
+
+        def start() -> None:
+            started.append(loop.create_task(steps))
+            started[0].add_done_callback(ended.put)
+
         try:
-            while not wait([future], _WATCH_SECONDS).done:
-                if self._client.status != "running":
-                    raise DistgraphError("the Dask client is closed or has lost its scheduler")
-            return future.result()
+            loop.call_soon_threadsafe(start)
+            while True:
+                try:
+                    task = ended.get(timeout=_WATCH_SECONDS)
+                except Empty:
+                    if self._client.status != "running":
+                        raise DistgraphError(_CLOSED) from None
+                    continue
+                if task.cancelled():
+                    raise DistgraphError(_CLOSED)
+                return task.result()
         finally:
-            future.cancel()
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(lambda: started and started.pop().cancel())
 
 
 async def _all_done(futures: list[Any]) -> None:
