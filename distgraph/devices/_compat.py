@@ -1,89 +1,75 @@
-"""Numba's private interfaces: the classes of its disk cache, and some options of its compiler.
-
-Any release of Numba may change these. Kernels then still run, without the cache or the options.
+"""Numba's private interfaces: its disk cache.
 
 Numba's own cache numbers a function's files through an index. Two ranks that compile different
 signatures together can take the same number, and the index then names the wrong machine code for
-good. Here a file is named for what it holds, so there is no index and nothing to lock. The name
-covers the whole package, since a kernel holds the helpers and constants of other modules.
+good. It also misses an edit to a helper or a constant in another module. Here a file is named for
+what it holds, so there is no index and nothing to lock.
 """
 
-import hashlib
-from collections.abc import Callable
+import sys
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
-from distgraph._digest import DIGEST
+from distgraph._digest import code_digest
 from distgraph._errors import warn
 
 
-def _private_class(module: str, name: str) -> Any:
-    """Return a class of ``numba.core``, or ``object`` if it is gone."""
-    try:
-        return getattr(import_module(f"numba.core.{module}"), name)
-    except (ImportError, AttributeError):
-        return object
+class _NamedByContent(FunctionCache):
+    """A kernel's cache. Any failure in it, such as a full disk or a damaged file, is a miss."""
 
+    def __init__(self, dispatcher: Any) -> None:
+        super().__init__(function := dispatcher.py_func)
+        self._dispatcher = dispatcher
+        module = function.__module__.rpartition(".")[2]
+        self._prefix = f"{module}.{function.__name__}.{sys.implementation.cache_tag}."
 
-_Options = _private_class("cpu", "CPUTargetOptions")
-_FunctionCache: Any = _private_class("caching", "FunctionCache")
-_CacheFile: Any = _private_class("caching", "IndexDataCacheFile")
-
-
-def known_options(**options: bool) -> dict[str, bool]:
-    """Return those of the compiler's options that this Numba has. They only affect speed."""
-    return {name: value for name, value in options.items() if hasattr(_Options, name)}
-
-
-class _NamedByContent(_CacheFile):
-    def save(self, key: Any, data: Any) -> None:
-        # Without this, every upgrade would leave its predecessor's machine code behind.
-        for path in Path(self._cache_path).glob("*.distgraph-*.nbc"):
-            if DIGEST not in path.name:
-                path.unlink(missing_ok=True)
-        self._save_data(self._name_of(key), data)
-
-    def load(self, key: Any) -> Any:
-        return self._load_data(self._name_of(key))
-
-    def _name_of(self, key: Any) -> str:
-        content = repr((key, self._source_stamp, numba.__version__)).encode()
-        name = self._data_name(int(hashlib.sha256(content).hexdigest()[:16], 16))
-        return name.replace(".nbc", f".distgraph-{DIGEST}.nbc")
-
-
-class _ForgivingCache(_FunctionCache):
-    """A cache in which any failure, from a full disk to a changed method, is only a miss."""
-
-    def save_overload(self, *args: Any, **keywords: Any) -> None:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
         with suppress(Exception):
-            super().save_overload(*args, **keywords)
+            stored = self._cache_file._load_data(self._name_for(signature, context.codegen()))
+            return self._impl.rebuild(context, stored)
 
-    def load_overload(self, *args: Any, **keywords: Any) -> Any:
+    def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):
-            return super().load_overload(*args, **keywords)
+            if self._impl.check_cachable(compiled):
+                name = self._name_for(signature, compiled.codegen)
+                # Without this, every upgrade would leave its predecessor's machine code behind.
+                for path in Path(self.cache_path).glob(f"{self._prefix}*.nbc"):
+                    if path.name.partition("+")[0] != name.partition("+")[0]:
+                        path.unlink(missing_ok=True)
+                self._impl.locator.ensure_cache_path()
+                self._cache_file._save_data(name, self._impl.reduce(compiled))
+
+    def _name_for(self, signature: Any, codegen: Any) -> str:
+        use = repr(signature), _fields_in(signature), codegen.magic_tuple(), numba.__version__
+        return f"{self._prefix}{code_digest(self._dispatcher)}+{code_digest(use)}.nbc"
 
 
-def cache_on_disk(dispatcher: Any, function: Callable[..., Any]) -> None:
+def _fields_in(types: Any) -> tuple[Any, ...]:
+    """Return the field names of the named tuples among some types, which a signature omits."""
+    tuples = (one for one in types if isinstance(one, numba.types.BaseTuple))
+    return tuple((getattr(one, "fields", ()), _fields_in(one)) for one in tuples)
+
+
+def cache_on_disk(dispatcher: Any) -> None:
     """Keep a kernel's machine code on disk, or warn once that this is not possible.
 
     Numba tries NUMBA_CACHE_DIR, the package's own folders, and then the user's cache folder.
     """
     try:
-        entries = _ForgivingCache(function)
-        entries._cache_file.__class__ = _NamedByContent
-        dispatcher._cache = entries
+        dispatcher._cache = _NamedByContent(dispatcher)
     except RuntimeError:
-        _warn_once("no folder can be written", "set NUMBA_CACHE_DIR to one")
-    except Exception:
-        _warn_once(f"Numba {numba.__version__} has no usable cache", "install an older Numba")
+        _warn_once()
 
 
 @cache
-def _warn_once(cause: str, remedy: str) -> None:
-    warn(f"{cause} to keep compiled kernels in, so every run compiles them; {remedy}")
+def _warn_once() -> None:
+    warn(
+        "no folder can be written to keep compiled kernels in, so every run compiles them; "
+        "set NUMBA_CACHE_DIR to one"
+    )

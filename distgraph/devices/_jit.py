@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from distgraph.devices._compat import cache_on_disk, known_options
+from distgraph.devices._compat import cache_on_disk
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,15 +45,15 @@ def allocating_kernel(function: F) -> F:
 
 
 def _cached(function: F, counts_references: bool) -> F:
-    options = known_options(_nrt=counts_references, no_cfunc_wrapper=True)
+    options = {"_nrt": counts_references, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    cache_on_disk(dispatcher, function)
+    cache_on_disk(dispatcher)
     return dispatcher
 
 
 def inline(function: F) -> F:
     """Compile a helper of kernels. LLVM inlines it, so it needs no cache entry or wrapper."""
-    options = known_options(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(error_model="numpy", forceinline=True, **options)(function)
 
 

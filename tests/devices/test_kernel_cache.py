@@ -1,29 +1,39 @@
-"""Numba's cache of compiled kernels, and running without its private interfaces."""
+"""The cache of compiled kernels."""
 
 import importlib.util
 import os
-import shutil
 import subprocess
 import sys
+from collections import namedtuple
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import distgraph as dg
-from distgraph import _digest
+from distgraph._digest import code_digest
 from distgraph.devices import _compat
+from distgraph.graph import _fingerprint, _hashing
+
+SOURCE = """
+from distgraph.devices._jit import inline, kernel
+HELP = "halves"
+DIVISOR = 2
+@inline
+def divided(x): return x / DIVISOR
+@kernel
+def half(x): return divided(x[0])
+"""
 
 
 @pytest.fixture
-def process(tmp_path):
-    """Return a function that makes a kernel anew, as another process would."""
+def process(tmp_path, monkeypatch):
+    """Return a function that makes a kernel anew, as another process would, perhaps edited."""
     path = tmp_path / "halving.py"
-    path.write_text(
-        "from distgraph.devices._jit import kernel\n@kernel\ndef half(x): return x[0] / 2"
-    )
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
-    def start():
+    def start(old="", new=""):
+        path.write_text(SOURCE.replace(old, new))
         spec = importlib.util.spec_from_file_location("halving", path)
         with patch.dict("sys.modules", halving=importlib.util.module_from_spec(spec)) as modules:
             spec.loader.exec_module(modules["halving"])
@@ -32,32 +42,54 @@ def process(tmp_path):
     return start
 
 
-def test_ranks_that_compile_different_types_at_once(process):
-    """Each is kept from seeing the other's index, as if both had read it before either wrote."""
+def test_ranks_that_compile_different_types(process):
     arrays = np.array([3], np.int32), np.array([5.0])
-    with patch("numba.core.caching.IndexDataCacheFile._load_index", lambda self: {}):
-        for array in arrays:
-            process()(array)
+    for array in arrays:
+        process()(array)
     half = process()
     assert [half(array) for array in arrays] == [1.5, 2.5]
     assert sum(half.stats.cache_hits.values()) == 2
 
 
-def test_a_change_to_any_file_of_the_package_is_a_miss_and_clears_the_old_code(process, tmp_path):
-    process()(np.array([3]))
-    with patch.object(_compat, "DIGEST", "edited"):
-        (half := process())(np.array([3]))
-    assert not half.stats.cache_hits
-    assert ["edited" in path.name for path in tmp_path.rglob("*.nbc")] == [True]
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [("DIVISOR = 2", "DIVISOR = 4", 1), ("x / DIVISOR", "x * DIVISOR", 8), ("x[0]", "-x[0]", -2)],
+    ids=["constant", "helper", "kernel"],
+)
+def test_an_edit_that_a_kernel_reaches_replaces_its_code(process, tmp_path, old, new, expected):
+    assert process()(np.array([4])) == 2
+    assert process(old, new)(np.array([4])) == expected
+    assert len([*tmp_path.rglob("*.nbc")]) == 1
 
 
-@pytest.mark.parametrize("name", ["graph/_hashing.py", "devices/common.cuh"])
-def test_the_digest_covers_the_helpers_that_kernels_inline(tmp_path, name):
-    copy = tmp_path / "distgraph"
-    shutil.copytree(dg.__path__[0], copy, ignore=shutil.ignore_patterns("__pycache__"))
-    assert _digest._digest_of(copy) == _digest.DIGEST
-    (copy / name).write_text((copy / name).read_text("utf-8").replace("0", "1", 1), "utf-8")
-    assert _digest._digest_of(copy) != _digest.DIGEST
+def test_any_other_edit_compiles_nothing(process):
+    process()(np.array([4]))
+    half = process('HELP = "halves"', '# A comment.\n\nHELP = "divides by two"')
+    assert (half(np.array([4])), sum(half.stats.cache_hits.values())) == (2, 1)
+
+
+def test_a_reordered_named_tuple_is_compiled_again(process):
+    for fields in ("a b", "b a"):
+        pair = namedtuple("Pair", fields)
+        with patch.dict(globals(), Pair=pair):  # So that it can be pickled.
+            assert process("x[0]", "x.a")(pair(a=2, b=6)) == 1
+
+
+def test_the_package_s_kernels_have_the_same_digests_in_every_process():
+    program = (
+        "import sys, numba, distgraph.cli._main; from distgraph._digest import code_digest\n"
+        "own = [module for name, module in sorted(sys.modules.items()) if 'distgraph' in name]\n"
+        "found = [one for module in own for one in vars(module).values()]\n"
+        "print(*(code_digest(one) for one in found if numba.extending.is_jitted(one)))"
+    )
+    one, other = (subprocess.check_output([sys.executable, "-c", program]) for _ in range(2))
+    assert one == other and len(one.split()) > 100
+
+
+def test_a_digest_covers_the_hashes_that_another_module_supplies(monkeypatch):
+    before = code_digest(_fingerprint.fingerprint)
+    monkeypatch.setattr(_hashing.splitmix64.py_func, "__code__", (lambda x: x).__code__)
+    assert code_digest(_fingerprint.fingerprint) != before
 
 
 @pytest.mark.parametrize("kept", [0, 100])
@@ -70,7 +102,9 @@ def test_a_damaged_file_is_compiled_again(process, tmp_path, kept):
 
 
 def test_a_full_disk_only_costs_time(process):
-    with patch.object(_compat._NamedByContent, "_open_for_write", side_effect=OSError("full")):
+    with patch(
+        "numba.core.caching.IndexDataCacheFile._open_for_write", side_effect=OSError("full")
+    ):
         assert process()(np.array([3])) == 1.5
 
 
@@ -81,48 +115,3 @@ def test_with_no_folder_to_write_in_a_warning_names_the_way_out(process):
         pytest.warns(dg.DistgraphWarning, match="NUMBA_CACHE_DIR"),
     ):
         assert process()(np.array([3])) == 1.5
-
-
-def run_after(damage, check, cache_folder):
-    """Run ``check`` in a new process after ``damage`` to Numba, and return its standard error."""
-    script = (
-        f"import numba, numpy as np\nfrom numba.core import caching, cpu\n{damage}\n"
-        f"import distgraph as dg\nfrom distgraph.devices._segments import gather_segments\n{check}"
-    )
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache_folder)}
-    done = subprocess.run(
-        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stderr
-
-
-def test_kernels_run_without_numba_s_private_classes(tmp_path):
-    # Numba imports these itself later on, so they are missing only while distgraph is imported.
-    damage = (
-        "kept = dict(vars(caching)), dict(vars(cpu))\n"
-        "del caching.FunctionCache, caching.IndexDataCacheFile, cpu.CPUTargetOptions"
-    )
-    check = (
-        "vars(caching).update(kept[0]); vars(cpu).update(kept[1])\n"
-        "assert gather_segments(np.arange(4), np.array([1]), np.array([2])).tolist() == [1, 2]\n"
-        "from distgraph.graph._bitset import RankedSet\n"
-        "seen = RankedSet(0, 9); seen.add(np.array([7, 2])); assert [*seen.members()] == [2, 7]"
-    )
-    assert run_after(damage, check, tmp_path).count("has no usable cache") == 1
-    assert not list(tmp_path.rglob("*.nbc"))
-
-
-@pytest.mark.parametrize(
-    ("damage", "cached"),
-    [
-        ("pass", True),
-        ("caching.FunctionCache.__init__ = lambda self, function, more: None", False),
-        ("del caching.IndexDataCacheFile._save_data, caching.IndexDataCacheFile._load_data", False),
-        ("caching.IndexDataCacheFile._data_name = lambda self: None", False),
-    ],
-)
-def test_a_kernel_runs_when_numba_s_cache_has_changed(tmp_path, damage, cached):
-    check = "assert gather_segments(np.arange(4), np.array([1]), np.array([2])).tolist() == [1, 2]"
-    run_after(damage, check, tmp_path)
-    assert bool(list(tmp_path.rglob("*.nbc"))) == cached
