@@ -6,12 +6,13 @@ from numbers import Integral
 import numpy as np
 
 from distgraph._errors import InputError, spelt
+from distgraph._secrets import without_secrets
 
 
 def refusal(name: str, expected: str, value: object) -> InputError:
     """Return the error for an option whose value is not what is expected."""
     subject = spelt(name, f"--{name.replace('_', '-')}") if name.isidentifier() else name
-    return InputError(f"{subject} must be {expected}, not {value!r:.60}")
+    return InputError(f"{subject} must be {expected}, not {without_secrets(repr(value)):.60}")
 
 
 def one_of(name: str, value: object, choices: Sequence[str]) -> str:

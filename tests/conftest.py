@@ -12,6 +12,7 @@ from distgraph.cli._main import main
 from distgraph.cluster.runtime._find import find_team
 from distgraph.devices._select import why_no_gpu
 from tests.rigging import emulated_gpu
+from tests.s3 import Service
 
 pytest.register_assert_rewrite("tests.cases")
 settings.register_profile(
@@ -70,6 +71,18 @@ def anywhere(request):
         team = find_team(request.getfixturevalue("cluster"))
         with patch("distgraph.api._load.find_team", lambda client: team):
             yield
+
+
+@pytest.fixture(scope="session")
+def service():
+    with Service() as running:
+        yield running
+
+
+@pytest.fixture
+def s3(service):
+    """The URL of a new bucket, the keyword that reaches it, and its file system."""
+    return service.new_bucket(), {"storage_options": service.options}, service.system
 
 
 class Outcome(NamedTuple):

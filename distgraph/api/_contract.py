@@ -16,7 +16,7 @@ from distgraph.graph._ids import Ids, IdScheme
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Notes, Summary
-from distgraph.ingest._assembly import make_shard, merge_rows
+from distgraph.ingest._assembly import make_shard, merge_rows, set_masses
 from distgraph.ingest._csr import Edges
 from distgraph.ingest._finish import Placement, negative_weights_warning, place_shard
 from distgraph.ingest._memory import Budget
@@ -58,18 +58,18 @@ def contract_shard(
             device.count(rows.weights < 0),
             device.xp.isfinite(rows.weights).all(),
         )
-        notes = Notes(match_warnings=negative_weights_warning(exchange, n_negative))
+        notes = Notes(
+            duplicates="sum", match_warnings=negative_weights_warning(exchange, n_negative)
+        )
         notes.weight_fault = exchange.first_error(
             None if is_finite else "a sum of weights in the coarse graph is too large for a float"
         )
         start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
         held_ids.set(ids := Ids(IdScheme(count, None, 0, pa.int64()), start, stop, None))
         coarse = make_shard(exchange, device, rows, bounds, ids, n_blocks, budget)
-        coarse.masses = coarse.local_array(0, np.int64)
         members, masses = to_owners(exchange, ids, labels, own_masses(shard))
         summed = np.bincount(members - start, masses, stop - start).astype(np.int64)
-        coarse.set_owned(coarse.masses, device.put(summed))
-        fill_ghosts(exchange, coarse, coarse.masses)
+        set_masses(exchange, coarse, summed)
         placement = replace(placement, device=device.name)
         return place_shard(exchange, coarse, ids, notes, placement, device, held_shard)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +16,9 @@ from distgraph.ingest._from_source import declared_size, readings_of
 from distgraph.ingest._from_store import stored_size
 from distgraph.ingest._memory import GraphSize, Reading, in_blocks, loading_bytes, routing
 from distgraph.ingest._sample import N_PIECES, sampled_size
-from distgraph.io._remote import Place
 from distgraph.io._source import ReadOptions, settled
-from distgraph.io.store._manifest import mapped, read_manifest
+from distgraph.io.places._place import Place
+from distgraph.io.store._manifest import read_manifest
 from distgraph.primitives.distance2 import _halo
 
 _SAMPLED_ROWS = 1 << 16
@@ -119,12 +118,12 @@ def _size_of_store(store: Place, options: ReadOptions, n_blocks: int) -> GraphSi
     size = stored_size(manifest, manifest.weighted and options.reads_weights)
     if not manifest.n_arcs:
         return size
-    if not isinstance(store, Path):  # A sample would take a request for each arc.
+    if not store.path:  # A sample would take a request for each arc.
         return size._replace(cut=1 - 1 / n_blocks)
-    indptr = mapped(store, manifest, "indptr")
+    indptr = manifest.mapped(store, "indptr")
     starts = range(0, size.n_vertices, _SAMPLED_ROWS)
     hub = max(np.diff(indptr[start : start + _SAMPLED_ROWS + 1]).max() for start in starts)
     arcs = np.random.default_rng(0).integers(0, manifest.n_arcs, 1 << 12)
-    spans = np.searchsorted(indptr, arcs, "right") - 1 - mapped(store, manifest, "neighbors")[arcs]
+    spans = np.searchsorted(indptr, arcs, "right") - 1 - manifest.mapped(store, "neighbors")[arcs]
     cut = (np.abs(spans) * n_blocks / size.n_vertices).clip(0, 1).mean()
     return size._replace(hub=int(hub), cut=min(float(cut), 1 - 1 / n_blocks))

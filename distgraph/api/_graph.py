@@ -25,9 +25,9 @@ from distgraph.graph._summary import Summary
 from distgraph.ingest._finish import Placement
 from distgraph.ingest._owners import own_range
 from distgraph.io._destination import refuse_replacing_input, warn_if_among_inputs
-from distgraph.io._listing import local_path
-from distgraph.io._remote import Storage
 from distgraph.io._source import ReadOptions
+from distgraph.io.places._names import Storage
+from distgraph.io.places._place import Place
 from distgraph.io.store._write import save_store
 
 if TYPE_CHECKING:
@@ -53,10 +53,9 @@ class Graph:
     """
 
     def __init__(
-        self, team: Team, fill: Filler, inputs: Sequence[str], place: Callable[[Team], Placement]
+        self, team: Team, fill: Filler, inputs: Sequence[Place], place: Callable[[Team], Placement]
     ) -> None:
-        self._place, self._is_coarse = place, False
-        self._inputs = [local_path(name) or name for name in inputs]
+        self._place, self._inputs = place, inputs
         self._fill: Filler | None = fill
         self._closed = False
         self._vertex_tables: tuple[Sequence[Any], ReadOptions] = (None, None), ReadOptions()
@@ -164,9 +163,7 @@ class Graph:
                     if self._closed:
                         self.close()
 
-            coarse = Graph(self._team, fill, self._inputs, self._place)
-        coarse._is_coarse = True
-        return coarse
+            return Graph(self._team, fill, self._inputs, self._place)
 
     def save(
         self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial, wraps
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from distgraph._arguments import one_of, whole_number
 from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
+from distgraph._secrets import without_secrets
 from distgraph.api._graph import Graph
 from distgraph.api._reading import reading_rules
 from distgraph.cluster.mpi._team import MpiTeam
@@ -27,12 +27,13 @@ from distgraph.ingest._finish import Placement
 from distgraph.ingest._from_ranks import load_own_rows
 from distgraph.ingest._from_source import load_source
 from distgraph.ingest._from_store import open_store
-from distgraph.io._remote import NO_OPTIONS, Place, Storage, place_of
 from distgraph.io._source import UNTYPED, ReadOptions, Source, refuse_table_options, settled
 from distgraph.io.formats._detect import plan_files
 from distgraph.io.formats._generators import Generator
 from distgraph.io.formats._objects import plan_object, plan_own_rows
-from distgraph.io.store._manifest import is_store
+from distgraph.io.places._names import NO_OPTIONS, Storage, holder_of, place_of
+from distgraph.io.places._place import Place
+from distgraph.io.store._manifest import is_store, read_manifest
 from distgraph.io.tables._frames import rereadable
 from distgraph.io.tables._vertices import add_vertices, vertex_table
 
@@ -171,16 +172,15 @@ def load(
         paths = input_paths(data, *sides)
         team.require_same("paths or options", (paths, options, cleaning, blocks))
         report(Progress("loading"))
+        inputs = [*map(holder_of, paths)]
         if store := team.on_client(partial(store_in, data, options.storage)):
             _refuse_reading_options(store, sides, options, cleaning)
-            graph = Graph(
-                team, partial(_fill_from_store, store, options, place), [str(store)], place
-            )
+            graph = Graph(team, partial(_fill_from_store, store, options, place), inputs, place)
         else:
             graph = Graph(
                 team,
                 partial(_fill_from_source, data, sides, options, cleaning, place),
-                paths,
+                inputs,
                 place,
             )
             graph._vertex_tables = [vertex_table(one, options) for one in sides], options
@@ -232,7 +232,7 @@ def _refuse_keywords(function: str, keywords: dict[str, Any], foreign: set[str])
         return
     shown: dict[bool, str] = {True: "", False: ""}
     for name, value in keywords.items():
-        text = f"{value!r:.60}" if isinstance(value, str | int | float) else "..."
+        text = without_secrets(repr(value))[:60] if isinstance(value, str | int | float) else "..."
         shown[name in foreign] += f", {name}={text}" * (name != "g")
     raise _KeywordOfLoad(
         f"{next(name for name in keywords if name in foreign)} is a keyword of load; "
@@ -271,8 +271,7 @@ def store_in(data: Any, storage: Storage = NO_OPTIONS) -> Place | None:
     stores = [place for path in paths if is_store(place := place_of(path, storage))]
     if stores and len(paths) > 1:
         raise InputError(f"{stores[0]} is a whole graph, so it cannot be one of several inputs")
-    store = next(iter(stores), None)
-    return store.absolute() if isinstance(store, Path) else store
+    return next(iter(stores), None)
 
 
 def plan(data: Any, sides: Sequence[Any], options: ReadOptions) -> Source:
@@ -317,7 +316,8 @@ def _fill_from_store(
     shard: WorkerLocal[Shard],
     ids: WorkerLocal[Ids],
 ) -> Summary:
-    return team.run(open_store, store, options.reads_weights, place(team), shard, ids)[0]
+    manifest = team.on_client(partial(read_manifest, store))
+    return team.run(open_store, store, manifest, options.reads_weights, place(team), shard, ids)[0]
 
 
 def _fill_from_source(

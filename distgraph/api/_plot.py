@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distgraph._errors import InputError
+from distgraph._secrets import shown_url
 from distgraph._text import printable
 from distgraph._types import HostArray
 from distgraph.graph._summary import Summary
-from distgraph.io._atomic import whole_file
 from distgraph.io._destination import checked_destination
-from distgraph.io._remote import Place
+from distgraph.io.places._place import Place, whole_file
 
 FORMATS = (".png", ".svg", ".pdf")
 _MOST_LABELS = 80
@@ -53,7 +53,7 @@ def plot_destination(name: str | None) -> Place | None:
     if not all(map(importlib.util.find_spec, ("matplotlib", "networkx"))):
         raise InputError("a plot needs Matplotlib and NetworkX; install distgraph's extra 'plot'")
     if name is not None and Path(name).suffix.lower() not in FORMATS:
-        raise InputError(f"{name}: a plot must end in {', '.join(FORMATS)}")
+        raise InputError(f"{shown_url(name)}: a plot must end in {', '.join(FORMATS)}")
     return None if name is None else checked_destination(name)
 
 

@@ -29,7 +29,7 @@ from distgraph.engine._team import WorkerLocal
 from distgraph.graph._ids import Ids
 from distgraph.ingest._owners import moved_to_ranges
 from distgraph.ingest._vertex_values import PRIORITY
-from distgraph.io._remote import Storage
+from distgraph.io.places._names import Storage
 from distgraph.io.results._write import ChunkedTable, ChunkMaker, write_table
 
 if TYPE_CHECKING:

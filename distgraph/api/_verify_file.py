@@ -1,6 +1,7 @@
 """Verifying a result file: the workers take its batches in turn, and send rows to their owners."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, product
 
 import numpy as np
@@ -20,7 +21,7 @@ from distgraph.graph._ids import NOT_HERE, SIDE_LABELS, Ids
 from distgraph.ingest._owners import indices_of, to_owners
 from distgraph.io._source import quoted
 from distgraph.io.results._read import ResultBatch, read_result
-from distgraph.io.results._write import FORMULA
+from distgraph.io.results._write import GUARDED
 from distgraph.io.tables._values import is_number
 from distgraph.io.text._tokenizer import parse_decimals
 
@@ -29,15 +30,30 @@ _ABSENT = -1
 
 def verify_file(graph: Graph, pattern: str, spec: ResultSpec) -> None:
     """Check the result in some files against a graph, and raise an error if it is not valid."""
-    graph._with_retries(lambda: _verify_file(graph, pattern, spec))
+    check = partial(_verify_file, graph, pattern, spec)
+    try:
+        graph._with_retries(partial(check, False))
+    except VerificationError as error:
+        # In a file that was written with raw ids, the id '=a does not stand for =a.
+        if not any(map(_has_guarded_ids, _checked_batches(pattern, spec))):
+            raise
+        try:
+            graph._with_retries(partial(check, True))
+        except VerificationError:
+            raise error from None
 
 
-def _verify_file(graph: Graph, pattern: str, spec: ResultSpec) -> None:
+def _has_guarded_ids(batch: ResultBatch) -> bool:
+    columns = batch.columns.values() if batch.is_text else ()
+    return any(pc.match_substring_regex(one, f"^'{GUARDED}").true_count for one in columns)
+
+
+def _verify_file(graph: Graph, pattern: str, spec: ResultSpec, raw_ids: bool) -> None:
     team, ids, result = graph._team, graph._held_ids, graph._team.hold()
     is_pairs = spec.verifier.columns == PAIR_COLUMNS
     spec, claimed = spec._replace(capacities=()), spec
     team.run(_start, ids, spec, result)
-    batches = _checked_batches(pattern, spec)
+    batches = (one._replace(has_raw_ids=raw_ids) for one in _checked_batches(pattern, spec))
     while group := [*islice(batches, team.n_workers)]:
         no_rows = {name: own_copy(column[:0]) for name, column in group[0].columns.items()}
         group += [group[0]._replace(columns=no_rows)] * (team.n_workers - len(group))
@@ -162,7 +178,8 @@ def _indices(
     if ids.scheme.is_text:
         spellings, usable = [written, written], np.ones(len(written), np.bool_)
         if batch.is_text:
-            spellings[1] = pc.replace_substring_regex(written, f"^'{FORMULA[1:]}", r"\1")
+            unguarded = pc.replace_substring_regex(written, f"^'({GUARDED})", r"\1")
+            spellings[batch.has_raw_ids] = unguarded
     else:
         is_integer = pc.match_substring_regex(written, r"^-?\d{1,20}(\.0+)?$")
         digits = pc.if_else(is_integer, pc.replace_substring_regex(written, r"\.0+$", ""), "0")

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from distgraph._errors import DistgraphError, DistgraphWarning, InputError, VerificationError
+from distgraph._secrets import without_secrets
 from distgraph._text import printable
 from distgraph._version import __version__
 from distgraph.cli import _compile, _convert, _doctor, _generate, _info, _solve, _submit, _verify
@@ -33,7 +34,7 @@ _EXAMPLES = (
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Exit with a usage error, which may quote the user's words."""
-        super().error(printable(message))
+        super().error(printable(without_secrets(message)))
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -17,6 +17,7 @@ from distgraph.devices._select import DEVICES
 from distgraph.ingest._duplicates import DUPLICATES
 from distgraph.io._destination import refuse_replacing_input
 from distgraph.io.formats._detect import FORMATS
+from distgraph.io.places._names import holder_of
 from distgraph.io.tables._vertices import KEYWORDS
 
 MPI = "mpi"
@@ -193,7 +194,8 @@ def load_graph(args: argparse.Namespace, where: dict[str, Any], uses_weights: bo
 
 def refuse_overwriting_input(args: argparse.Namespace, output: str) -> None:
     """Raise, before the work, if an output would replace a file that the command reads."""
-    refuse_replacing_input(output, input_paths(args.inputs, args.vertices, args.column_vertices))
+    inputs = input_paths(args.inputs, args.vertices, args.column_vertices)
+    refuse_replacing_input(output, map(holder_of, inputs))
 
 
 def _count_or_path(text: str) -> int | str:

@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from distgraph.io._atomic import discard_drafts
+from distgraph.io.places._place import discard_drafts
 
 GRACE_SECONDS = 3.0
 

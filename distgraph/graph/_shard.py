@@ -178,4 +178,5 @@ class Shard:
             device.put(self.degrees),
             all_on_gpus,
             self.fingerprint,
+            None if self.masses is None else device.put(self.masses),
         )

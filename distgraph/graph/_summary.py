@@ -15,6 +15,8 @@ class Notes:
     repeats: int = 0
     filtered: int = 0
     """The number of entries that were outside the weight limits."""
+    duplicates: str | None = None
+    """How repeats were merged, if that is known."""
     weight_fault: str | None = None
     """Why the weights cannot be used, if they cannot."""
     warnings: list[str] = field(default_factory=list)
@@ -33,6 +35,8 @@ class Summary:
     """A hash, the same for any partition, that shows a changed source. None if never reread."""
     max_degree: int
     weighted: bool
+    has_masses: bool
+    """Whether it was made by contracting another graph."""
     n_edges: int
     n_blocks: int
     n_ghosts: int

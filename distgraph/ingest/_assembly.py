@@ -126,6 +126,13 @@ def make_shard(
     return shard
 
 
+def set_masses(exchange: Exchange, shard: Shard, owned: HostArray) -> None:
+    """Give a shard the masses of its own vertices and of its ghosts. All must call this."""
+    shard.masses = shard.local_array(0, np.int64)
+    shard.set_owned(shard.masses, shard.device.put(owned))
+    fill_ghosts(exchange, shard, shard.masses)
+
+
 def _keys_on(device: Device, ids: Ids) -> DeviceArray:
     """Return the keys of ids on a device, with as few bytes uploaded as they allow."""
     keys = ids.keys()

@@ -68,6 +68,7 @@ def place_shard(
         shard.fingerprint,
         exchange.allreduce(shard.largest_degree, max),
         n_weights > 0,
+        shard.masses is not None,
         n_arcs // 2,
         n_blocks,
         n_ghosts,

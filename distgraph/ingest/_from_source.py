@@ -171,6 +171,7 @@ def _load(
         negate_rows(rows)
 
     notes, n_arcs = entries.notes, exchange.allreduce_sum(len(rows.columns))
+    notes.duplicates = cleaning.duplicates
     notes.repeats = entries.n_read - notes.filtered - notes.loops - n_arcs // 2
     if source.check_counts:
         as_listed = not (cleaning.filters or cleaning.bipartite)

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -24,12 +23,12 @@ from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows, blocks_per_worker, work_bounds
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Summary
-from distgraph.ingest._assembly import make_shard
+from distgraph.ingest._assembly import make_shard, set_masses
 from distgraph.ingest._finish import Placement, place_shard
 from distgraph.ingest._memory import Budget, GraphSize
-from distgraph.io._remote import Place
+from distgraph.io.places._place import FOLDER, Place
 from distgraph.io.store import _manifest
-from distgraph.io.store._manifest import Manifest, damaged, mapped, read_manifest, read_segment
+from distgraph.io.store._manifest import Manifest, damaged
 
 _PER_VERTEX = Footprint(vertex=48)
 
@@ -44,6 +43,7 @@ def stored_size(manifest: Manifest, weighted: bool) -> GraphSize:
 def open_store(
     exchange: Exchange,
     folder: Place,
+    manifest: Manifest,
     reads_weights: bool,
     placement: Placement,
     held_shard: WorkerLocal[Shard],
@@ -53,9 +53,8 @@ def open_store(
 
     All workers must call this.
     """
-    if not folder.is_dir():
+    if folder.size() != FOLDER:
         raise InputError(f"{folder}: no such folder. On a cluster, every worker must see it")
-    manifest = read_manifest(folder)
     threads = Threads(placement.threads[exchange.worker])
     device = select_device(placement.device, threads)
     weighted, budget = manifest.weighted and reads_weights, Budget(exchange, str(folder))
@@ -64,7 +63,7 @@ def open_store(
     resident = _PER_VERTEX.bytes_for(share)
     budget.require(resident, mapped=share.n_arcs * (4 + 8 * weighted) + share.text_bytes)
     read = partial(_copied, folder, manifest, threads)
-    if isinstance(folder, Path):
+    if folder.path:
         segments = [one for one in manifest.segments if weighted or one[0] != "weights"]
         own = segments[exchange.worker :: exchange.n_workers]
         threads.map(lambda segment: len(_checked(folder, manifest, segment)), own)
@@ -85,11 +84,13 @@ def open_store(
     shard = make_shard(
         exchange, CpuDevice(threads), rows, bounds, ids, placement.n_blocks, budget, buffer_for
     )
+    if "masses" in manifest.vertex_arrays:
+        set_masses(exchange, shard, read("masses", start, stop)[start:stop])
     return place_shard(exchange, shard, ids, manifest.notes, placement, device, held_shard)
 
 
-def _mapped_whole(folder: Path, manifest: Manifest, name: str, low: int, high: int) -> HostArray:
-    return mapped(folder, manifest, name)
+def _mapped_whole(folder: Place, manifest: Manifest, name: str, low: int, high: int) -> HostArray:
+    return manifest.mapped(folder, name)
 
 
 def _copied(
@@ -113,9 +114,9 @@ def _copied(
 def _checked(folder: Place, manifest: Manifest, segment: tuple[str, int]) -> bytes:
     """Return a segment. Raise if it fails its checksum, or names a neighbour that is no vertex."""
     name, number = segment
-    content = read_segment(folder, name, number)
+    content = manifest.read_segment(folder, name, number)
     if zlib.crc32(content) != manifest.checksums[name][number]:
-        raise damaged(folder, f"{name}.bin fails its checksum")
+        raise damaged(folder, f"{manifest.file_of(name)} fails its checksum")
     if name == "neighbors":
         # Kernels do not check their indices.
         unsigned = f"<u{manifest.arrays[name][0].itemsize}"

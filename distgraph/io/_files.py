@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import lzma
-import os
 import re
 import shutil
 import tarfile
@@ -12,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -20,7 +19,8 @@ import pyarrow as pa
 
 from distgraph._errors import InputError
 from distgraph.io._listing import list_files, passed_over, split_data
-from distgraph.io._remote import NO_OPTIONS, RemotePath, Storage, is_url
+from distgraph.io.places._names import NO_OPTIONS, Storage, place_of
+from distgraph.io.places._place import Place
 
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gz": (rb"\x1f\x8b", gzip.open),
@@ -44,15 +44,17 @@ _SAMPLE_BYTES = 1 << 20
 class File:
     """An input file. It keeps nothing open, so it can be sent to a worker."""
 
-    name: str
-    """This is the name as the user gave it, for messages."""
-    location: str
-    """This is an absolute path or a URL, and so the same for every worker."""
+    place: Place
     size: int
-    storage: Storage = NO_OPTIONS
     compression: str | None = None
     archive: str | None = None
     member: str | None = None
+    kept: bytearray = field(default_factory=bytearray, repr=False, compare=False)
+    """Its first bytes as they are stored, if `keep_start` has fetched them."""
+
+    @property
+    def name(self) -> str:
+        return str(self.place)
 
     @property
     def seekable(self) -> bool:
@@ -61,7 +63,7 @@ class File:
     @property
     def suffix(self) -> str:
         """The extension that names the format."""
-        suffixes = PurePosixPath((self.member or self.location).lower()).suffixes
+        suffixes = PurePosixPath((self.member or self.place.name).lower()).suffixes
         return next((suffix for suffix in suffixes[::-1] if suffix[1:] not in _COMPRESSIONS), "")
 
     @contextmanager
@@ -69,7 +71,7 @@ class File:
         """Yield the content. A failure to read it, inside the block too, is an `InputError`."""
         try:
             with ExitStack() as stack:
-                stream = stack.enter_context(_open_raw(self.location, self.storage))
+                stream: Any = stack.enter_context(self.place.open(bytes(self.kept)))
                 if self.compression:
                     stream = stack.enter_context(_COMPRESSIONS[self.compression][1](stream))
                 if self.archive == "zip":
@@ -100,6 +102,12 @@ class File:
                     unpacked.seek(0)
                     yield unpacked
 
+    def keep_start(self, count: int) -> None:
+        """Fetch so many first bytes from behind a URL once, for all who will look at them."""
+        if self.size and not self.place.path:
+            with self.place.open() as stream:
+                self.kept[:] = stream.read(count)
+
     def head(self, count: int) -> bytes:
         with self.open() as stream:
             return stream.read(count)
@@ -122,20 +130,11 @@ def find_files(
     If one that might hold data is passed over, this adds a message to ``warnings``.
     """
     warnings = [] if warnings is None else warnings
-    if not (sizes := list_files(pattern, warnings, storage)):
+    if not (sizes := list_files(place := place_of(pattern, storage), warnings)):
         raise InputError(
-            "".join(warnings[-1:]) or f"{pattern}: no such file, or no data file in that folder"
+            "".join(warnings[-1:]) or f"{place}: no such file, or no data file in that folder"
         )
-    return [
-        _unwrapped(
-            File(name, name if is_url(name) else os.path.abspath(name), size, storage), warnings
-        )
-        for name, size in sizes.items()
-    ]
-
-
-def _open_raw(location: str, storage: Storage) -> Any:
-    return RemotePath(location, storage).open("rb") if is_url(location) else open(location, "rb")
+    return [_unwrapped(File(place, size), warnings) for place, size in sizes.items()]
 
 
 def _unwrapped(file: File, warnings: list[str]) -> File:

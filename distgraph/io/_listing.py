@@ -1,62 +1,64 @@
 """Which files a path, folder, glob or URL names, and which of them are not read."""
 
-import glob
-import os
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import PurePosixPath
-from typing import NoReturn
 
 from distgraph._errors import InputError
 from distgraph._text import counted
-from distgraph.io._remote import NO_OPTIONS, Storage, is_url
+from distgraph.io.places._part_list import PART_LIST, PART_NAME, listed_parts
+from distgraph.io.places._place import FOLDER, Place
 
 _TABLE = re.compile(r"(?i)\.(csv|tsv|edges|parquet|pq)(\.(gz|bz2|xz|zst|zip))?$")
 _HIDDEN = re.compile(r"(^|/)[._]")
 _TABLE_LOG = re.compile(r"/((?P<delta>_delta_log)|\.hoodie)/")
 _KONECT_METADATA = re.compile(r"(?i)(meta|ent|rel)\.")
 _NEVER_DATA = re.compile(
-    r"(?i)(^|/)(_success|_(common_)?metadata|_(started|committed)_\d+|\.ds_store|\.git\w*|\._.*"
+    r"(?i)(^|/)(_success|_distgraph\.json|_(common_)?metadata|_(started|committed)_\d+|\.ds_store|\.git\w*|\._.*"
     r"|\..*\.(crc|partial)|__macosx|(readme|licen[cs]e)\b(?!.*\.(csv|tsv|parquet)\b)[^/]*$)(/|$)"
 )
 """This matches the files that tools leave beside data, which are skipped without a warning."""
 
 
-def local_path(name: str) -> str | None:
-    """Return the absolute path or glob on this machine that a name stands for, if there is one.
-
-    In a chain of URLs, such as ``zip://a.csv::file:///b.zip``, the last one is the file.
-    """
-    if is_url(name):
-        name = re.sub(r"^(file|local)://", "", name.rsplit("::", 1)[-1])
-    return None if is_url(name) else os.path.abspath(os.path.expanduser(name))
-
-
-def list_files(pattern: str, warnings: list[str], storage: Storage = NO_OPTIONS) -> dict[str, int]:
+def list_files(pattern: Place, warnings: list[str]) -> dict[Place, int]:
     """Return the size of each data file that a pattern names, in order of name.
 
-    If a file that might hold data is skipped, this adds a message to ``warnings``.
+    A name that exists is no glob. If a file that might hold data is skipped, this adds a message to
+    ``warnings``.
     """
-    sizes: dict[str, int] = {}
-    skipped = []
     try:
-        for root, found in [_remote(pattern, storage)] if is_url(pattern) else _local(pattern):
-            kept, unread = split_data([name[len(root) :] for name in found] if root else [])
-            sizes |= {root + name: found[root + name] for name in kept} if root else found
-            skipped += [root + name for name in unread if found[root + name]]
-    except InputError:
-        raise
-    except (ImportError, ValueError, OSError) as error:
-        raise InputError(f"{pattern}: {error}") from error
+        if (size := pattern.size()) is not None and size != FOLDER:
+            return {pattern: size}
+        matches = pattern.matches() if size is None else {pattern: FOLDER}
+        sizes: dict[Place, int] = {}
+        unread: list[Place] = []
+        for match, size in matches.items():
+            folder, found = match.parent(), dict[str, int | None]({match.name: size})
+            if match is not pattern and match.name.startswith("_"):
+                below = match.files_below() if size == FOLDER else {".": size}
+                found = {str(PurePosixPath(match.name, name)): n for name, n in below.items()}
+            elif size == FOLDER:
+                folder, found = match, match.files_below()
+            else:
+                sizes[match] = size
+                continue
+            kept, others = split_data(sorted(found))
+            sizes |= {folder / name: _readable(folder / name, found[name]) for name in kept}
+            unread += [folder / name for name in others if found[name]]
+        sizes = _without_stale_parts(sizes, is_whole_folder=pattern in matches)
+    except (OSError, ValueError) as error:
+        raise (
+            error if isinstance(error, InputError) else InputError(f"{pattern}: {error}")
+        ) from None
+    skipped = [str(place) for place in dict.fromkeys(unread) if place not in sizes]
     if log := next(filter(None, map(_TABLE_LOG.search, skipped)), None):
         kind = "Delta" if log["delta"] else "Hudi"
         warnings.append(
             f"{pattern} holds a {kind} table, whose log was not read, so rows that it has deleted "
             "or replaced are edges too; pass what its own library reads, or export that"
         )
-    elif skipped := [name for name in dict.fromkeys(skipped) if name not in sizes]:
-        warnings.append(f"{passed_over(pattern, skipped)}; to read one, name it as an input")
+    elif skipped:
+        warnings.append(f"{passed_over(str(pattern), skipped)}; to read one, name it as an input")
     return sizes
 
 
@@ -91,59 +93,28 @@ def passed_over(holder: str, names: list[str]) -> str:
     return f"{holder}: passed over {counted(len(names), 'file')} ({shown})"
 
 
-_Found = Iterator[tuple[str, Mapping[str, int]]]
-"""Each item is a folder and its files' sizes, or an empty name and files that are all read."""
+def _readable(file: Place, size: int | None) -> int:
+    if size is None:
+        raise InputError(
+            f"{file} cannot be read: it is forbidden, a broken link or no regular file"
+        )
+    return size
 
 
-def _local(pattern: str) -> _Found:
-    pattern = os.path.expanduser(pattern)
-    matches = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern, recursive=True))
-    for match in matches:
-        if os.path.isdir(match):
-            yield os.path.join(match, ""), _sizes_below(match)
-        elif not os.path.isfile(match):
-            raise InputError(f"{match} is not a regular file; save the stream to a file first")
-        elif match != pattern and os.path.basename(match).startswith("_"):
-            path = os.path.abspath(match)
-            yield os.path.join(os.path.dirname(path), ""), {path: os.path.getsize(path)}
-        else:
-            yield "", {match: os.path.getsize(match)}
-
-
-def _sizes_below(folder: str) -> dict[str, int]:
-    """Return the size of every file below a folder. Raise if one that is read cannot be."""
-
-    def refuse(error: OSError) -> None:
-        if not _HIDDEN.search(os.path.relpath(error.filename, folder)):
-            _unreadable(error.filename, error.strerror)
-
-    sizes = {}
-    for parent, _, names in os.walk(folder, onerror=refuse, followlinks=True):
-        for path in (os.path.join(parent, name) for name in names):
-            if os.path.isfile(path):
-                sizes[path] = os.path.getsize(path)
-            elif is_data(os.path.relpath(path, folder)):
-                _unreadable(path, "it is a broken link, or not a regular file")
-    return dict(sorted(sizes.items()))
-
-
-def _unreadable(path: str, cause: str | None) -> NoReturn:
-    raise InputError(f"{path} cannot be read: {cause}")
-
-
-def _remote(url: str, storage: Storage) -> tuple[str, Mapping[str, int]]:
-    with storage.reporting(url):
-        system, path = storage.system(url)
-        if system.isfile(path):
-            return "", {url: system.size(path)}
-        is_folder = system.isdir(path)
-        entries = (system.find if is_folder else system.glob)(path, detail=True)
-        if not entries and not is_folder and not glob.has_magic(path):
-            with suppress(FileNotFoundError):  # The tests above hide a refusal.
-                system.info(path)
-    sizes = {
-        system.unstrip_protocol(name): entry["size"]
-        for name, entry in sorted(entries.items())
-        if entry["type"] == "file"
+def _without_stale_parts(sizes: dict[Place, int], is_whole_folder: bool) -> dict[Place, int]:
+    """Return the files, less any parts of a result that its folder's marker does not name."""
+    folders = {file.parent() for file in sizes if PART_NAME.fullmatch(file.name)}
+    lists = {folder: parts for folder in folders if (parts := listed_parts(folder)) is not None}
+    named = {folder / name for folder, parts in lists.items() for name in parts}
+    if is_whole_folder and (missing := named - sizes.keys()):
+        name = min(map(str, missing))
+        raise InputError(
+            f"{name} is missing, though {PART_LIST} lists it, so its folder is not whole"
+        )
+    return {
+        file: size
+        for file, size in sizes.items()
+        if not lists
+        or file in named
+        or not (PART_NAME.fullmatch(file.name) and file.parent() in lists)
     }
-    return system.unstrip_protocol(path).rstrip("/") + "/" if is_folder else "", sizes

@@ -12,7 +12,7 @@ from distgraph._errors import InputError, option
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
 from distgraph.graph._block import MAX_VERTICES
-from distgraph.io._remote import NO_OPTIONS, Storage
+from distgraph.io.places._names import NO_OPTIONS, Storage
 
 T = TypeVar("T")
 
@@ -45,6 +45,8 @@ class ReadOptions:
     """How many workers will share the pieces."""
     keeps_gpu_arrays: bool = False
     """Whether the graph will be built on this process's GPU, so that its arrays can stay there."""
+    sizes_ids: bool = True
+    """Whether to measure text ids. Of several files, only the first is sampled."""
     allows_nul: bool = False
     """A NUL in an edge list is a sign of the wrong encoding, but a result's ids may hold one."""
     thorough: bool = False

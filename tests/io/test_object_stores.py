@@ -1,41 +1,25 @@
 """Inputs, results and stores behind URLs, against an S3 service on loopback."""
 
-import logging
+import gzip
+import json
 import traceback
 import uuid
-from pathlib import Path
+import zipfile
 from unittest.mock import patch
 
-import fsspec
+import numpy as np
+import pandas as pd
 import pytest
 
 import distgraph as dg
-from distgraph.io._remote import RemotePath
+from distgraph.io._destination import refuse_replacing_input
 from distgraph.io.formats._generators import Rmat
+from distgraph.io.places._names import holder_of
 from tests.contents import contents_of, edges_of
 from tests.rigging import settings_of, workers_of
+from tests.s3 import SECRET
 
-SECRET = "not-for-your-eyes"
 EDGES = (["a", "b", "c"] * 9, [f"é{at}" for at in range(27)], range(27))
-
-
-@pytest.fixture(scope="module")
-def service():
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield "http://{}:{}".format(*server.get_host_and_port())
-    server.stop()
-
-
-@pytest.fixture
-def s3(service):
-    """The URL of a new bucket, the keyword that reaches it, and its file system."""
-    options = {"key": "tester", "secret": SECRET, "endpoint_url": service}
-    options["client_kwargs"] = {"region_name": "us-east-1"}
-    system, bucket = fsspec.filesystem("s3", use_listings_cache=False, **options), uuid.uuid4().hex
-    system.call_s3("create_bucket", Bucket=bucket)
-    return f"s3://{bucket}", {"storage_options": options}, system
 
 
 def names_in(system, url):
@@ -49,7 +33,8 @@ def test_a_result_is_written_replaced_and_read(s3, anywhere, tmp_path, name):
     (matching := dg.match(EDGES)).write(f"{url}/{name}", **reach)
     assert dg.match(dg.load(f"{url}/{name}", **reach)).to_frame().equals(matching.to_frame())
     if name.endswith("/"):
-        assert names_in(system, url)[:2] == ["out/_SUCCESS", "out/part-00000.parquet"]
+        assert names_in(system, url)[:2] == ["out/_SUCCESS", "out/_distgraph.json"]
+        assert pd.read_parquet(f"{url}/{name}", **reach).equals(matching.to_frame())
     else:
         matching.write(tmp_path / name)
         assert names_in(system, url) == [name]
@@ -57,7 +42,7 @@ def test_a_result_is_written_replaced_and_read(s3, anywhere, tmp_path, name):
 
 
 @pytest.mark.parametrize("data", [EDGES, Rmat(6)], ids=["text", "numbered"])
-def test_a_store_has_the_same_bytes_behind_a_url(s3, tmp_path, data):
+def test_a_store_has_the_same_arrays_behind_a_url(s3, tmp_path, data):
     url, reach, system = s3
     with workers_of(3), settings_of({"io.store._manifest.CHECKED_BYTES": 2048}):
         graph = dg.load(data)
@@ -65,8 +50,12 @@ def test_a_store_has_the_same_bytes_behind_a_url(s3, tmp_path, data):
         for _ in range(2):
             graph.save(f"{url}/graph.dg", **reach)
         assert edges_of(dg.load(f"{url}/graph.dg", **reach)) == edges_of(graph)
-    there = {Path(name).name: system.cat(name) for name in system.find(url)}
-    assert there == contents_of(tmp_path / "graph.dg")
+        system.get(f"{url}/graph.dg", str(tmp_path / "copy.dg"), recursive=True)
+        assert edges_of(dg.load(tmp_path / "copy.dg")) == edges_of(graph)
+    there, here = (contents_of(tmp_path / name) for name in ("copy.dg", "graph.dg"))
+    tag = json.loads(there.pop("distgraph.json"))["graph"]["tag"]
+    del here["distgraph.json"]
+    assert {name.replace(f".{tag}", ""): content for name, content in there.items()} == here
 
 
 def test_a_table_of_vertices_behind_a_url(s3, anywhere):
@@ -79,27 +68,6 @@ def test_a_table_of_vertices_behind_a_url(s3, anywhere):
             dg.mis(graph).write(f"{url}/{name}", **reach)
     with pytest.raises(dg.InputError, match="holds other data"):
         dg.mis(EDGES).write(f"{url}/e/", **reach)
-
-
-@pytest.mark.parametrize(("name", "marker"), [("out/", "_SUCCESS"), ("graph.dg", "distgraph.json")])
-def test_a_folder_without_its_marker_is_not_read_but_may_be_replaced(s3, name, marker):
-    (url, reach, system), call = s3, RemotePath.call
-    write = dg.match(EDGES).write if name.endswith("/") else dg.load(EDGES).save
-
-    def failing_at_the_marker(path, method, *args, **keywords):
-        if method == "mv" and path.name == marker:
-            raise dg.DistgraphError("cut off")
-        return call(path, method, *args, **keywords)
-
-    write(f"{url}/{name}", **reach)
-    whole = names_in(system, url)
-    with patch.object(RemotePath, "call", failing_at_the_marker), pytest.raises(dg.DistgraphError):
-        write(f"{url}/{name}", **reach)
-    assert names_in(system, url) == [one for one in whole if not one.endswith(marker)]
-    with pytest.raises(dg.InputError, match=f"has no {marker}"):
-        dg.load(f"{url}/{name}", **reach)
-    write(f"{url}/{name}", **reach)
-    assert names_in(system, url) == whole
 
 
 def test_a_failed_write_leaves_the_earlier_result(s3):
@@ -134,3 +102,108 @@ def test_other_file_systems(cli, tmp_path):
     assert cli("convert", f"{folder}/edges", f"{folder}/graph.dg").status == 0
     assert cli("color", f"{folder}/graph.dg", "-o", f"file://{tmp_path}/out.csv").status == 0
     assert cli("verify", f"{folder}/edges", "out.csv").status == 0
+
+
+@pytest.mark.parametrize("name", ["what?.csv", "a*/out.csv", "run[1]/", "g[1].dg"])
+def test_a_name_is_no_glob(s3, name):
+    url, reach, system = s3
+    bystanders = {f"{url}/{one}": b"1,2\n" for one in ("whatX.csv", "ab/out.csv", "run1/a.csv")}
+    system.pipe(bystanders)
+    for edges in (EDGES, (["x"], ["y"])):
+        write = dg.load(edges).save if name.endswith(".dg") else dg.match(edges).write
+        write(f"{url}/{name}", **reach)
+    assert edges_of(dg.load(f"{url}/{name}", **reach)) == {("x", "y"): 1}
+    assert {system.cat_file(one) for one in bystanders} == {b"1,2\n"}
+    assert sum(not one.startswith(name) for one in names_in(system, url)) == 3
+
+
+@pytest.mark.parametrize(
+    ("pattern", "sources"),
+    [
+        ("e/*.csv", [1]),
+        ("e/*", [1, 2]),
+        ("e/**/*.csv", [1, 2]),
+        ("*/s?b/b.csv", [2]),
+        ("e", [1, 2]),
+    ],
+)
+def test_a_glob_matches_the_same_behind_a_url_and_on_a_disk(s3, tmp_path, pattern, sources):
+    url, reach, system = s3
+    files = {
+        "a.csv": b"1,9\n",
+        "sub/b.csv": b"2,9\n",
+        "_SUCCESS": b"",
+        ".x.partial/c.csv": b"3,9\n",
+    }
+    system.pipe({f"{url}/e/{name}": content for name, content in files.items()})
+    system.get(f"{url}/e", str(tmp_path), recursive=True)
+    for root in (url, tmp_path):
+        assert [source for source, _ in edges_of(dg.load(f"{root}/{pattern}", **reach))] == sources
+
+
+@pytest.mark.parametrize("end", ["", "/"])
+def test_an_empty_object_does_not_hide_the_folder_of_its_name(s3, end):
+    url, reach, system = s3
+    for key, body in (("e", b""), ("e/", b""), ("e/a.csv", b"1,2\n2,3\n"), ("g", b"")):
+        system.call_s3("put_object", Bucket=url[5:], Key=key, Body=body)
+    dg.load(f"{url}/e{end}", **reach).save(f"{url}/g{end}", **reach)
+    assert dg.load(f"{url}/g{end}", **reach).n_edges == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [
+        ("memory://b/e.csv", "memory:///b/e.csv"),
+        ("memory://b/e.csv", "simplecache::memory://b/e.csv"),
+        ("simplecache::memory://b/e.csv", "memory://b/x/../e.csv"),
+        ("memory://b/*.csv", "memory://b//e.csv"),
+        ("s3://b/e.csv", "s3a://b/e.csv"),
+    ],
+)
+def test_no_output_is_an_input_by_another_url(source, output):
+    with pytest.raises(dg.InputError, match="would replace or join the input"):
+        refuse_replacing_input(output, [holder_of(source)])
+
+
+def test_chained_urls(tmp_path):
+    folder = f"simplecache::memory://{uuid.uuid4().hex}"
+    with zipfile.ZipFile(archive := tmp_path / "z.zip", "w") as files:
+        files.writestr("a.csv", "1,2\n")
+        files.writestr("b.csv", "3,4\n")
+    for pattern, n_edges in (("a.csv", 1), ("*.csv", 2)):
+        graph = dg.load(f"zip://{pattern}::file://{archive}")
+        graph.save(f"{folder}/graph.dg")
+        dg.match(graph).write(f"{folder}/pairs/")
+        assert [dg.load(f"{folder}/{one}").n_edges for one in ("graph.dg", "pairs")] == [
+            n_edges
+        ] * 2
+    with pytest.raises(dg.InputError, match="cannot be written through zip"):
+        dg.load(EDGES).save(f"zip://c/d.dg::file://{archive}")
+    with pytest.raises(dg.InputError, match="would replace the input"):
+        graph.save(archive)
+
+
+def table_of(n_rows, is_text):
+    sources, targets = np.random.default_rng(0).integers(0, 1 << 30, (2, n_rows))
+    table = pd.DataFrame({"source": sources, "target": targets, "weight": sources / targets})
+    return table.astype({"source": str, "target": str}) if is_text else table
+
+
+DOWNLOADS = {
+    "parquet": lambda: [table_of(200_000, False).to_parquet(row_group_size=70_000)],
+    "parquet of text": lambda: [table_of(60_000, True).to_parquet()] * 4,
+    "csv": lambda: [table_of(150_000, False).to_csv(index=False).encode()],
+    "small csv parts": lambda: [table_of(8_000, False).to_csv(index=False).encode()] * 12,
+    "gzip": lambda: [gzip.compress(table_of(250_000, False).to_csv(index=False).encode(), 1)],
+}
+
+
+@pytest.mark.parametrize("kind", DOWNLOADS)
+def test_input_is_fetched_about_once(s3, service, kind):
+    (url, reach, system), files = s3, DOWNLOADS[kind]()
+    system.pipe({f"{url}/e/{at}": content for at, content in enumerate(files)})
+    with workers_of(3), service.watched() as requests:
+        assert dg.load(f"{url}/e", **reach).n_edges >= 8_000
+    size = sum(map(len, files))
+    assert size <= sum(requests) <= 1.2 * size + (1 << 20)
+    assert len(requests) < 40 * len(files) + 100

@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+import fsspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -16,7 +18,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import distgraph as dg
-from distgraph.io._atomic import whole_file
+from distgraph.io.places._names import place_of
+from distgraph.io.places._place import whole_file
 from tests.contents import contents_of, written
 from tests.rigging import workers_of
 
@@ -46,6 +49,10 @@ FOREIGN = {
     "a part from pandas": lambda folder: PAIRS.to_pandas().to_parquet(
         folder / PART, use_dictionary=False
     ),
+    "a part like ours but for the mark": lambda folder: pq.write_table(
+        PAIRS, folder / PART, use_dictionary=False, write_page_checksum=True
+    ),
+    "another program's success": lambda folder: written(folder, "", "_SUCCESS"),
     "text under our name": lambda folder: written(folder, "mine", PART),
     "a model": lambda folder: written(folder, "mine", "weights.bin"),
     "another manifest": lambda folder: written(folder, "{}", "manifest.json"),
@@ -67,6 +74,18 @@ def test_a_folder_of_someone_else_s_is_kept(cli, tmp_path, kind):
     assert contents_of(tmp_path) == before
 
 
+@pytest.mark.parametrize("kind", FOREIGN)
+def test_and_so_is_one_behind_a_url(tmp_path, kind):
+    FOREIGN[kind](tmp_path)
+    files, url = fsspec.filesystem("memory"), f"memory://{uuid.uuid4().hex}"
+    files.put(str(tmp_path), f"{url}/data", recursive=True)
+    before = files.cat(files.find(url))
+    for write in (dg.mis(EDGES).write, dg.load(EDGES).save):
+        with pytest.raises(dg.InputError, match="holds other data"):
+            write(f"{url}/data/")
+    assert files.cat(files.find(url)) == before
+
+
 def test_a_folder_of_parts_replaces_an_earlier_one(tmp_path, anywhere):
     with workers_of(4):
         dg.match(EDGES).write(f"{tmp_path}/out/")
@@ -74,13 +93,6 @@ def test_a_folder_of_parts_replaces_an_earlier_one(tmp_path, anywhere):
     coloring.write(f"{tmp_path}/out/")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out"), coloring.to_frame())
     assert os.listdir(tmp_path) == ["out"]
-
-
-def test_parts_that_the_first_release_wrote_are_replaced(tmp_path):
-    table = pa.table({"vertex": [1, 2], "color": [0, 1]})
-    pq.write_table(table, tmp_path / PART, use_dictionary=False, write_page_checksum=True)
-    dg.mis(EDGES).write(f"{tmp_path}/")
-    assert pq.read_table(tmp_path).column_names == ["vertex", "in_set"]
 
 
 @pytest.mark.parametrize(
@@ -215,8 +227,19 @@ def test_a_kill_while_writing_leaves_the_earlier_output(tmp_path, name):
 
 
 def test_a_live_writer_s_draft_is_left_alone(tmp_path):
-    with whole_file(path := tmp_path / "out.csv") as stream:
+    with whole_file(place_of(path := f"{tmp_path}/out.csv")) as stream:
         program = "import sys, distgraph as dg; dg.mis(([1], [2])).write(sys.argv[1])"
         subprocess.run([sys.executable, "-c", program, path], timeout=120, check=True)
         stream.write(b"later")
     assert contents_of(tmp_path) == {"out.csv": b"later"}
+
+
+@pytest.mark.parametrize("flags", [[], ["--raw-ids"]])
+def test_ids_that_differ_only_in_apostrophes_stay_apart(cli, flags):
+    written(".", "source,target\n=a,'=a\n'=a,''=a\n''=a,'b\n")
+    assert cli("color", "edges.csv", "-o", "out.csv", *flags).status == 0
+    ids = pd.read_csv("out.csv")["vertex"].tolist()
+    assert ids == (["''=a", "'=a", "'b", "=a"] if flags else ["'''=a", "''=a", "'b", "'=a"])
+    assert cli("verify", "edges.csv", "out.csv").status == 0
+    pd.read_csv("out.csv").assign(color=0).to_csv("out.csv", index=False)
+    assert cli("verify", "edges.csv", "out.csv").status == 1

@@ -2,12 +2,15 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import distgraph as dg
+from distgraph.io.places._names import place_of
+from distgraph.io.store._manifest import read_manifest
 from tests.cases import assert_greedy, make_case
 from tests.contents import contents_of, edges_of, read
 from tests.rigging import memory_of, settings_of, workers_of
@@ -89,6 +92,36 @@ def test_version_1_still_opens():
     assert (graph.ids.tolist(), edges_of(graph)) == ([1, 2, 3], {(1, 3): 0.5})
 
 
+def test_version_2_still_opens():
+    graph = dg.load(FIXTURES / "version-2-coarse.dg")
+    assert (graph.masses.tolist(), edges_of(graph)) == ([2, 1, 1], {(0, 1): 3.0, (1, 2): 2.0})
+    graph = dg.load(FIXTURES / "version-2-tagged.dg")
+    assert (graph.bipartite, edges_of(graph)) == (True, {("ann", "zoë"): 2.5, ("bo", "zoë"): -1.0})
+
+
+@pytest.mark.parametrize(("workers", "blocks"), [(1, 1), (3, 5)])
+def test_a_store_keeps_the_masses(tmp_path, device, workers, blocks):
+    graph = dg.load(MATRIX)
+    coarse = graph.contract(dg.mis(graph, assign=True))
+    with workers_of(workers if device == "cpu" else 1):
+        coarse.save(tmp_path / "one.dg")
+        dg.load(tmp_path / "one.dg", blocks=blocks, device=device).save(tmp_path / "other.dg")
+        opened = dg.load(tmp_path / "other.dg", blocks=blocks, device=device)
+    assert opened.masses.tolist() == coarse.masses.tolist()
+    even, plain = (dg.match(coarse, normalize=flag) for flag in (True, False))
+    found = dg.match(opened, normalize=True)
+    assert found.mate.tolist() == even.mate.tolist() != plain.mate.tolist()
+    assert found.upper_bound == even.upper_bound
+
+
+def test_a_store_with_an_array_of_a_later_release_is_refused(tmp_path):
+    store = shutil.copytree(FIXTURES / "version-2-coarse.dg", tmp_path / "graph.dg")
+    manifest = read_manifest(place_of(str(store)))
+    (store / "distgraph.json").write_bytes(replace(manifest, vertex_arrays=["novel"]).encoded())
+    with pytest.raises(dg.InputError, match="upgrade distgraph"):
+        dg.load(store)
+
+
 @pytest.mark.parametrize(
     "file", sorted(path.name for path in (FIXTURES / "version-1-text.dg").iterdir())
 )
@@ -106,8 +139,8 @@ def test_damage_is_refused(tmp_path, file, harm):
 
 
 def test_a_later_version_is_refused(tmp_path):
-    (tmp_path / "distgraph.json").write_text(json.dumps({"version": 2}))
-    with pytest.raises(dg.InputError, match=r"version 2.*upgrade"):
+    (tmp_path / "distgraph.json").write_text(json.dumps({"version": 3}))
+    with pytest.raises(dg.InputError, match=r"version 3.*upgrade"):
         dg.load(tmp_path)
 
 
@@ -118,5 +151,5 @@ def test_nothing_is_lost_silently(tmp_path):
         dg.load(MATRIX).save(tmp_path)
     with pytest.raises(dg.InputError, match="pass reading options to convert"):
         dg.load(FIXTURES / "version-1-text.dg", min_weight=0)
-    with pytest.warns(dg.DistgraphWarning, match="absolute=True"):
+    with pytest.warns(dg.DistgraphWarning, match="negative weight"):
         dg.match(FIXTURES / "version-1-text.dg")

@@ -229,7 +229,7 @@ def match(
     )
     spec = _spec(tuple(capacity) if is_pair else capacity, minimize, graph.bipartite)
     matching = Matching(graph, job, spec, values=spec.capacities)
-    matching._is_heaviest_first = not (normalize and graph._is_coarse)
+    matching._is_heaviest_first = not (normalize and graph._summary.has_masses)
     if job.refines:
         _ = matching.upper_bound
     return matching

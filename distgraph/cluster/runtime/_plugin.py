@@ -52,6 +52,13 @@ class TaskKey:
     key: Any
 
 
+class Unlogged(bytes):
+    """A pickled call. It may hold credentials, and Dask logs the arguments of a call that fails."""
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} bytes>"
+
+
 class Plugin(WorkerPlugin):
     """One worker's values and jobs. The client calls its methods through `call_plugin`."""
 

@@ -29,6 +29,7 @@ from distgraph.cluster.runtime._plugin import (
     NAME,
     PARCEL_BYTES,
     TaskKey,
+    Unlogged,
     WorkerLocalKey,
     call_plugin,
 )
@@ -140,7 +141,7 @@ class DaskTeam(Team):
             if len(call := calls[address]) >= PARCEL_BYTES:
                 await self._directly(address, "put", job_id, call)
                 call = b""
-            reply = await self._plugin(address, "run", job_id, team, call)
+            reply = await self._plugin(address, "run", job_id, team, Unlogged(call))
             if not (reply := reply or await self._directly(address, "take", job_id)):
                 raise WorkerLost(address, "was cut off while it sent a result")
             if isinstance(result := pickle.loads(reply), Failure):

@@ -12,7 +12,7 @@ from distgraph.io._source import ReadOptions, Source, refuse_table_options
 from distgraph.io.formats import _dimacs, _ecl, _matrices, _matrix_market, _metis, _networkx
 from distgraph.io.tables._edges import plan_edge_file
 from distgraph.io.tables._open import is_parquet
-from distgraph.io.text._chunks import TextFile
+from distgraph.io.text._chunks import HEAD_BYTES, TextFile
 
 FORMATS = ("edgelist", "mtx", "metis", "dimacs", "ecl", "parquet", "npz")
 _TEXT_READERS = {"mtx": _matrix_market.plan, "metis": _metis.plan, "dimacs": _dimacs.plan}
@@ -28,6 +28,8 @@ _MARKUP = re.compile(
     r'(?i)\s*(<\?xml|<!doctype|<html|<graphml|<gexf|[\[{]\s*([\[{]|"[^"]*"\s*:|$)|(di)?graph\s*\w*\s*[\[{]\s*$|\*vertices\s)'
 )
 _SNIFFED_LINES = 1000
+_KEPT_STARTS = 256
+"""So many files' first bytes go to the workers, which then need not fetch them again."""
 _MOST_WARNINGS = 3
 """A thousand parts of one table would each give the same warning."""
 
@@ -45,10 +47,18 @@ def plan_files(patterns: Sequence[str], options: ReadOptions) -> Source:
     warnings: list[str] = []
     groups = [find_files(pattern, warnings, options.storage) for pattern in patterns]
     total = max(1, sum(file.size for files in groups for file in files))
-    sources = []
+    sources: list[Source] = []
     for files in groups:
-        shares = (max(1, -(-options.n_workers * file.size // total)) for file in files)
-        planned = [*map(_plan_file, files, (replace(options, n_workers=n) for n in shares))]
+        planned = []
+        for file in files:
+            file.keep_start(HEAD_BYTES)
+            share = max(1, -(-options.n_workers * file.size // total))
+            planned.append(_plan_file(file, replace(options, n_workers=share)))
+            if len(sources) + len(planned) > _KEPT_STARTS:
+                file.kept.clear()
+            options = replace(
+                options, sizes_ids=options.sizes_ids and not planned[-1].expected_entries
+            )
         warnings += _unlike_tables(planned)
         sources += planned
     source = sources[0] if len(sources) == 1 else _joined(sources)
@@ -89,7 +99,7 @@ def _detect(text: TextFile) -> str:
     if by_name == "ecl" or (file.seekable and _ecl.looks_like(head, file.size)):
         return "ecl"
     if (
-        file.name.lower().endswith((".gz", ".bz2", ".xz", ".zst", ".zip"))
+        file.place.name.lower().endswith((".gz", ".bz2", ".xz", ".zst", ".zip"))
         and len(head) < 10
         and file.seekable
     ):

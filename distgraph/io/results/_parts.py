@@ -2,19 +2,23 @@
 
 import json
 import re
+from collections.abc import Collection
 
 import pyarrow as pa
 
-from distgraph._errors import InputError
-from distgraph.io._remote import MARKER, Place, RemotePath
+from distgraph.io.places._part_list import (
+    NEEDS_MARKER,
+    PART_LIST,
+    PART_NAME,
+    SUCCESS,
+    listed_parts,
+    part_list,
+)
+from distgraph.io.places._place import FolderKind, Place
 
 MARK = "distgraph.part"
 """This key in a part's metadata holds its `mark_of`."""
 
-_UNMARKED_COLUMNS = re.compile(
-    r"source,target(,weight)?|vertex,(color|in_set)(,side)?"
-    r"|vertex,in_set,representative(,side,representative_side)?"
-)
 _FIRST_PAGE = re.compile(rb"PAR1\x15[\x00\x06](\x15[\x80-\xff]*[\x00-\x7f]){3}")
 """This matches the header of a plain data page with two sizes and a checksum.
 
@@ -32,27 +36,35 @@ def mark_of(name: str, columns: list[str], n_rows: int) -> str:
     return json.dumps([name, columns, n_rows])
 
 
-def is_result_folder(folder: Place) -> bool:
-    """Return whether distgraph wrote every file in a folder, as parts of a table."""
-    if isinstance(folder, RemotePath):  # A write that was cut short may have left any of them.
-        return all(path.name == MARKER or _is_part(path) for path in folder.iterdir())
-    return (folder / part_name(0)).exists() and all(map(_is_part, folder.iterdir()))
+def _own_files(folder: Place, names: Collection[str]) -> set[str]:
+    if not all(PART_NAME.fullmatch(name) or name in (PART_LIST, SUCCESS) for name in names):
+        return set()
+    own = {name for name in names if PART_NAME.fullmatch(name) and _metadata_of(folder / name)}
+    if listed_parts(folder) is not None:
+        own.add(PART_LIST)
+    return own | {SUCCESS} if own and not (folder / SUCCESS).size() else own
 
 
-def _is_part(path: Place) -> bool:
+def _adopt(folder: Place, names: Collection[str]) -> bytes | None:
+    """Return a marker for a whole result that has none, such as one that was made on a disk."""
+    parts = [name for name in names if PART_NAME.fullmatch(name)]
+    if SUCCESS not in names:
+        parts = [name for name in parts if NEEDS_MARKER not in _metadata_of(folder / name)]
+    return part_list(parts) if parts else None
+
+
+def _metadata_of(part: Place) -> dict[bytes, bytes]:
+    """Return a file's metadata if it is a part as distgraph wrote it, and otherwise nothing."""
     import pyarrow.parquet as pq
 
-    if not re.fullmatch(r"part-\d{5}\.parquet", path.name) or not path.is_file():
-        return False
-    try:
-        with path.open("rb") as stream:
-            start, part = stream.read(32), pq.read_metadata(stream)
-    except (pa.ArrowException, OSError, InputError):
-        return False
-    columns, keys = part.schema.names, part.metadata or {}
-    if part.num_rows and not _FIRST_PAGE.match(start):
-        return False
-    if mark := keys.get(MARK.encode()):
-        return mark == mark_of(path.name, columns, part.num_rows).encode()
-    # Version 0.1 wrote no mark.
-    return {*keys} == {b"ARROW:schema"} and bool(_UNMARKED_COLUMNS.fullmatch(",".join(columns)))
+    with part.open() as stream:
+        try:
+            start, found = stream.read(32), pq.read_metadata(stream)
+        except pa.ArrowException:
+            return {}
+    keys, mark = found.metadata or {}, mark_of(part.name, found.schema.names, found.num_rows)
+    is_ours = keys.get(MARK.encode()) == mark.encode()
+    return keys if is_ours and (not found.num_rows or _FIRST_PAGE.match(start)) else {}
+
+
+RESULT_FOLDER = FolderKind(PART_LIST, _own_files, _adopt)

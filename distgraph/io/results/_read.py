@@ -26,6 +26,8 @@ class ResultBatch(NamedTuple):
     is_text: bool
     """Whether the file is CSV or TSV, so that every column is text."""
     columns: dict[str, pa.Array]
+    has_raw_ids: bool = False
+    """Whether an id that could have been guarded is first looked up as it is written."""
 
 
 def read_result(pattern: str, headers: Headers) -> Iterator[ResultBatch]:

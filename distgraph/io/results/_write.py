@@ -16,17 +16,20 @@ import pyarrow.compute as pc
 
 from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
+from distgraph._secrets import shown_url
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, Team, WorkerLocal
 from distgraph.graph._arrow import text_buffers, text_scalar, to_numpy
-from distgraph.io._atomic import durable_file, whole_file, whole_folder
 from distgraph.io._destination import checked_destination
-from distgraph.io._remote import MARKER, NEEDS_MARKER, NO_OPTIONS, Place, RemotePath, Storage
-from distgraph.io.results._parts import MARK, is_result_folder, mark_of, part_name
+from distgraph.io.places._names import NO_OPTIONS, Storage
+from distgraph.io.places._part_list import NEEDS_MARKER, PART_LIST, part_list
+from distgraph.io.places._place import Draft, Place, tagged, whole_file
+from distgraph.io.results._parts import MARK, RESULT_FOLDER, mark_of, part_name
 
-FORMULA = r"^(=|[-+@](?s:.*)[(|!])"
-"""This matches text that a spreadsheet would run."""
+GUARDED = r"'*(?:=|[-+@](?s:.*)[(|!])"
+"""This matches the start of text that a spreadsheet would run, and of what such text is written as.
+"""
 
 _ROW_GROUP_ROWS = 1 << 18
 _ROW_GROUP_BYTES = 1 << 24
@@ -68,9 +71,10 @@ class ChunkedTable(NamedTuple):
 def table_destination(name: str, storage: Storage = NO_OPTIONS) -> Place:
     """Return the path for a table, or raise if it cannot be written. Call it before the work."""
     if name.endswith("/"):
-        return checked_destination(name, is_result_folder, storage)
+        return checked_destination(name, RESULT_FOLDER, storage)
     if Path(name).suffix.lower() not in (*_SEPARATORS, ".parquet"):
-        raise InputError(f"{name}: an output must end in .csv, .tsv, .parquet, or / for a folder")
+        endings = ".csv, .tsv, .parquet, or / for a folder"
+        raise InputError(f"{shown_url(name)}: an output must end in {endings}")
     return checked_destination(name, None, storage)
 
 
@@ -85,10 +89,11 @@ def write_table(
         workers = range(team.n_workers)
         shares = [[number for owner, number in table.chunks if owner == one] for one in workers]
         with ExitStack() as stack:
-            draft = team.on_client(
-                lambda: stack.enter_context(whole_folder(path, is_result_folder))
-            )
-            team.run(_write_part, table.makers, Each(shares), table.schema, draft)
+            draft = team.on_client(lambda: stack.enter_context(path.replacing(RESULT_FOLDER)))
+            parts = team.run(_write_part, table.makers, Each(shares), table.schema, draft)
+            if draft.tag and not team.rank:
+                with draft.writing(PART_LIST) as stream:
+                    stream.write(part_list(filter(None, parts)))
         return
     separator, n_formulas = _SEPARATORS.get(Path(name).suffix.lower()), 0
     making: tuple[Any, ...] = (
@@ -108,7 +113,7 @@ def write_table(
             n_formulas += count
     if n_formulas:
         warn(
-            f"{name}: ids that a spreadsheet would run as formulas ({n_formulas:,}) were given a "
+            f"{path}: ids that a spreadsheet would run as formulas ({n_formulas:,}) were given a "
             f"leading apostrophe; {option('raw_ids', True)} writes them unchanged",
         )
 
@@ -122,13 +127,14 @@ def _write_part(
     makers: WorkerLocal[ChunkMaker],
     numbers: list[int],
     schema: pa.Schema,
-    folder: Place,
-) -> None:
-    if numbers or exchange.worker == 0:
-        with durable_file(folder / (name := part_name(exchange.worker))) as stream:
-            _write_parquet(
-                stream, schema, map(makers.get(), numbers), name, isinstance(folder, RemotePath)
-            )
+    draft: Draft,
+) -> str | None:
+    """Write this worker's part, if it has one, and return its name."""
+    if not numbers and exchange.worker:
+        return None
+    with draft.writing(name := tagged(part_name(exchange.worker), draft.tag)) as stream:
+        _write_parquet(stream, schema, map(makers.get(), numbers), name, bool(draft.tag))
+    return name
 
 
 def _write_parquet(
@@ -153,7 +159,7 @@ def _write_parquet(
         if part:
             writer.add_key_value_metadata({MARK: mark_of(part, schema.names, n_rows)})
         if needs_marker:
-            writer.add_key_value_metadata({NEEDS_MARKER: MARKER})
+            writer.add_key_value_metadata({NEEDS_MARKER: PART_LIST})
 
 
 def _row_group_length(rows: pa.Table) -> int:
@@ -179,7 +185,7 @@ def _encode_chunk(
             cells.append(column.cast(pa.large_string()))
             continue
         if not raw_ids and (
-            count := (runs := pc.match_substring_regex(column, FORMULA)).true_count
+            count := (runs := pc.match_substring_regex(column, f"^{GUARDED}")).true_count
         ):
             column, n_formulas = pc.if_else(runs, _joined("'", column), column), n_formulas + count
         # Any separator is quoted, as a spreadsheet may split at it whatever the extension.

@@ -1,33 +1,33 @@
 """The store's format: a folder with a manifest and one little-endian CSR matrix of the whole graph.
 
-It says nothing of blocks, so it opens on any workers, and its bytes do not depend on who wrote it.
+It says nothing of blocks, so it opens on any workers, and its arrays do not depend on who wrote it.
 """
 
-import glob
 import json
 import re
 import zlib
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from distgraph._errors import InputError, option
+from distgraph._errors import InputError
+from distgraph._secrets import without_secrets
 from distgraph._types import HostArray
 from distgraph.graph._ids import IdScheme
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._summary import Notes
-from distgraph.io._remote import Place, RemotePath
+from distgraph.io.places._place import FOLDER, FolderKind, Place, tagged
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "distgraph.json"
 CHECKED_BYTES = 1 << 24
 """The length of a segment of a file. Each has a CRC-32, so that workers can share the checking."""
-_ARRAY_FILE = re.compile(r"(indptr|neighbors|weights|ids|id_offsets|id_text)\.bin")
-_STORED_FLAG = re.compile(r"(?<= )--(absolute|bipartite|minimize|weight)\b")
-"""Matches an option in a stored warning, where it is spelt as a command-line flag."""
+VERTEX_ARRAYS = {"masses": np.int64}
+"""The type of each array that a store may have beside its graph, with an entry for each vertex."""
+_TELLTALE = re.compile(r"distgraph\.json|indptr\.bin|\w+\.\d+-[0-9a-f]{8}\.bin")
 
 
 @dataclass(frozen=True)
@@ -38,28 +38,33 @@ class Manifest:
     n_arcs: int
     n_rows: int | None
     base: int | None
-    id_type: str
+    id_types: list[str]
+    """One for each side."""
     id_text_bytes: int
     weighted: bool
     loops: int
     repeats: int
     filtered: int
-    match_warnings: list[str]
+    duplicates: str | None
+    """How repeats were merged, if that is known."""
+    doubts: list[dict[str, str]]
+    """Each has a code, the jobs that it concerns, and a message."""
+    vertex_arrays: list[str]
+    tag: str
+    """The arrays' files have this in their names, unless it is empty."""
     checksums: dict[str, list[int]]
     """For each array, the CRC-32 of each of its segments."""
 
     @property
     def scheme(self) -> IdScheme:
-        return IdScheme(self.n_vertices, self.n_rows, self.base, pa.type_for_alias(self.id_type))
+        kind = pa.type_for_alias(self.id_types[0])
+        return IdScheme(self.n_vertices, self.n_rows, self.base, kind)
 
     @property
     def notes(self) -> Notes:
-        """The notes from reading the original input, with the options in its warnings restored."""
-        messages = [
-            _STORED_FLAG.sub(lambda flag: option(flag[1], flag[1] != "weight" or None), message)
-            for message in self.match_warnings
-        ]
-        return Notes(self.loops, self.repeats, self.filtered, match_warnings=messages)
+        """The notes from reading the original input."""
+        counts, messages = (self.loops, self.repeats, self.filtered), self.doubts
+        return Notes(*counts, self.duplicates, match_warnings=[one["message"] for one in messages])
 
     @property
     def arrays(self) -> dict[str, tuple[np.dtype[Any], int]]:
@@ -74,7 +79,8 @@ class Manifest:
             arrays["id_offsets"] = (np.int64, self.n_vertices + 1)
             arrays["id_text"] = (np.uint8, self.id_text_bytes)
         elif self.base is None:
-            arrays["ids"] = (np.uint64 if self.id_type == "uint64" else np.int64, self.n_vertices)
+            arrays["ids"] = (np.uint64 if "uint64" in self.id_types else np.int64, self.n_vertices)
+        arrays |= {name: (VERTEX_ARRAYS[name], self.n_vertices) for name in self.vertex_arrays}
         return {
             name: (np.dtype(kind).newbyteorder("<"), length)
             for name, (kind, length) in arrays.items()
@@ -93,6 +99,20 @@ class Manifest:
             for number in range(-(-size // CHECKED_BYTES))
         ]
 
+    def file_of(self, array: str) -> str:
+        """Return the name of an array's file."""
+        return tagged(f"{array}.bin", self.tag)
+
+    def read_segment(self, folder: Place, array: str, number: int) -> bytes:
+        start = number * CHECKED_BYTES
+        stop = min(start + CHECKED_BYTES, self.file_sizes[array])
+        return (folder / self.file_of(array)).read(start, stop)
+
+    def mapped(self, folder: Place, array: str) -> HostArray:
+        """Return an array of a store on a disk, memory-mapped and read-only."""
+        (dtype, length), path = self.arrays[array], (folder / self.file_of(array)).path
+        return np.asarray(np.memmap(str(path), dtype, "r")) if length else np.empty(0, dtype)
+
     def encoded(self) -> bytes:
         """Return the content of the manifest file, with the version and a checksum."""
         graph = asdict(self)
@@ -103,71 +123,34 @@ class Manifest:
 
 def is_store(folder: Place) -> bool:
     """Return whether a place is a store's folder, even one that has lost its manifest."""
-    if isinstance(folder, RemotePath) and (glob.has_magic(folder.url) or folder.is_file()):
-        return False
-    return (folder / MANIFEST).exists() or (folder / "indptr.bin").exists()
-
-
-def holds_only_a_store(folder: Place) -> bool:
-    """Return whether a folder has a manifest of ours, and no file that this does not list."""
-    if isinstance(folder, RemotePath) and not (folder / MANIFEST).exists():
-        return all(_ARRAY_FILE.fullmatch(entry.name) for entry in folder.iterdir())  # Cut short.
-    try:
-        arrays = json.loads((folder / MANIFEST).read_bytes())["graph"]["checksums"]
-        own = {MANIFEST, *(array_file(folder, name).name for name in arrays)}
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-    return all(entry.name in own and entry.is_file() for entry in folder.iterdir())
+    return folder.size() == FOLDER and any(map(_TELLTALE.fullmatch, folder.entries()))
 
 
 def read_manifest(folder: Place) -> Manifest:
     """Return a store's manifest, having checked it and the length of every array's file.
 
-    Raise `InputError` if the store is damaged or of another version.
+    Raise `InputError` if the store is damaged or from a later release.
     """
     try:
-        if not (folder / MANIFEST).exists():
+        if MANIFEST not in (sizes := folder.entries()):
             raise FileNotFoundError(f"it has no {MANIFEST}")
-        content = json.loads((folder / MANIFEST).read_bytes())
-        if content["version"] != VERSION:
-            raise InputError(
-                f"{folder} is a store of version {content['version']!r:.20}, and this distgraph "
-                f"reads version {VERSION}; upgrade distgraph"
-            )
-        if content["crc32"] != _crc_of(content["graph"]):
+        content = json.loads((folder / MANIFEST).read())
+        if content["version"] not in range(1, VERSION + 1):
+            raise _too_new(folder, f"is of version {content['version']!r:.20}")
+        if content["crc32"] != _crc_of(graph := content["graph"]):
             raise damaged(folder, f"{MANIFEST} fails its checksum")
-        manifest = Manifest(**content["graph"])
-        for name, size in manifest.file_sizes.items():
-            file = array_file(folder, name)
-            if (
-                found := file.stat().st_size if isinstance(file, Path) else file.call("size")
-            ) != size:
-                raise damaged(folder, f"{name}.bin has {found:,} bytes, not {size:,}")
+        manifest = Manifest(**(_from_version_1(graph) if content["version"] == 1 else graph))
+        if {*manifest.vertex_arrays} - VERTEX_ARRAYS.keys() or len({*manifest.id_types}) > 1:
+            raise _too_new(folder, "holds a kind of data")
+        for array, size in manifest.file_sizes.items():
+            if (found := sizes.get(name := manifest.file_of(array))) != size:
+                problem = "is missing" if found is None else f"has {found:,} bytes, not {size:,}"
+                raise damaged(folder, f"{name} {problem}")
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise damaged(folder, str(error)) from error
     return manifest
-
-
-def array_file(folder: Any, name: str) -> Any:
-    return folder / f"{name}.bin"
-
-
-def mapped(folder: Path, manifest: Manifest, name: str) -> HostArray:
-    """Return one of the store's arrays, memory-mapped and read-only."""
-    dtype, length = manifest.arrays[name]
-    return (
-        np.asarray(np.memmap(array_file(folder, name), dtype, "r"))
-        if length
-        else np.empty(0, dtype)
-    )
-
-
-def read_segment(folder: Place, name: str, number: int) -> bytes:
-    with array_file(folder, name).open("rb") as stream:
-        stream.seek(number * CHECKED_BYTES)
-        return stream.read(CHECKED_BYTES)
 
 
 def damaged(folder: Place, cause: str) -> InputError:
@@ -177,5 +160,37 @@ def damaged(folder: Place, cause: str) -> InputError:
     )
 
 
+def _too_new(folder: Place, why: str) -> InputError:
+    return InputError(
+        f"the store {folder} {why}, which this release cannot read; upgrade distgraph"
+    )
+
+
+def _from_version_1(graph: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of a manifest of version 1 as those of the current version."""
+    id_types = [graph.pop("id_type")] * (1 if graph["n_rows"] is None else 2)
+    doubts = [
+        {"code": "", "concerns": "match", "message": without_secrets(message)}
+        for message in graph.pop("match_warnings")
+    ]
+    return dict(graph, id_types=id_types, doubts=doubts, duplicates=None, vertex_arrays=[], tag="")
+
+
+def _own_files(folder: Place, names: Collection[str]) -> set[str]:
+    """Return the files that a manifest of ours lists, and that manifest."""
+    if (folder / MANIFEST).size() is None:
+        return set()
+    content = (folder / MANIFEST).read()
+    try:
+        graph = json.loads(content)["graph"]
+        tag = graph.get("tag", "")
+        return {MANIFEST, *(tagged(f"{array}.bin", tag) for array in graph["checksums"])}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return set()
+
+
 def _crc_of(graph: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(graph, sort_keys=True).encode())
+
+
+STORE_FOLDER = FolderKind(MANIFEST, _own_files)

@@ -5,12 +5,10 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from distgraph._errors import with_flags
 from distgraph._types import HostArray
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, Team, WorkerLocal
@@ -18,17 +16,11 @@ from distgraph.graph._arrow import text_buffers, to_numpy
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Summary
-from distgraph.io._atomic import durable_file, whole_folder
 from distgraph.io._destination import checked_destination
-from distgraph.io._remote import NO_OPTIONS, Place, Storage
+from distgraph.io.places._names import NO_OPTIONS, Storage
+from distgraph.io.places._place import Draft, Place
 from distgraph.io.store import _manifest
-from distgraph.io.store._manifest import (
-    MANIFEST,
-    Manifest,
-    array_file,
-    holds_only_a_store,
-    read_segment,
-)
+from distgraph.io.store._manifest import MANIFEST, STORE_FOLDER, Manifest
 
 _PIECE = 1 << 21
 _PAGE_BYTES = 1 << 20
@@ -37,7 +29,7 @@ _PAGE_BYTES = 1 << 20
 
 def store_destination(name: str, storage: Storage = NO_OPTIONS) -> Place:
     """Return the path for a new store, or raise if a store may not be written there."""
-    return checked_destination(name, holds_only_a_store, storage)
+    return checked_destination(name, STORE_FOLDER, storage)
 
 
 def save_store(
@@ -56,25 +48,27 @@ def save_store(
         n_arcs=counts[-1][0],
         n_rows=scheme.n_rows,
         base=scheme.base,
-        id_type=str(scheme.type),
+        id_types=[str(scheme.type)] * (1 if scheme.n_rows is None else 2),
         id_text_bytes=counts[-1][1],
         weighted=summary.weighted,
         loops=notes.loops,
         repeats=notes.repeats,
         filtered=notes.filtered,
-        match_warnings=[*map(with_flags, notes.match_warnings)],
+        duplicates=notes.duplicates,
+        doubts=[{"code": "", "concerns": "match", "message": one} for one in notes.match_warnings],
+        vertex_arrays=["masses"] if summary.has_masses else [],
+        tag="",
         checksums={},
     )
     with ExitStack() as stack:
         draft = team.on_client(
-            lambda: stack.enter_context(
-                whole_folder(store_destination(name, storage), holds_only_a_store, MANIFEST)
-            )
+            lambda: stack.enter_context(store_destination(name, storage).replacing(STORE_FOLDER))
         )
-        write = _write_in_place if isinstance(draft, Path) else _write_through_client
+        manifest = replace(manifest, tag=draft.tag)
+        write = _write_in_place if draft.folder.path else _write_through_client
         checksums = write(team, shard, ids, manifest, counts, draft)
         if not team.rank:
-            with durable_file(draft / MANIFEST) as stream:
+            with draft.writing(MANIFEST) as stream:
                 stream.write(replace(manifest, checksums=checksums).encoded())
 
 
@@ -84,11 +78,11 @@ def _write_in_place(
     ids: WorkerLocal[Ids],
     manifest: Manifest,
     counts: list[Any],
-    draft: Any,
+    draft: Draft,
 ) -> dict[str, list[int]]:
     """Let each worker write its own range of each array, and return the checksums."""
     for array, size in () if team.rank else manifest.file_sizes.items():
-        with durable_file(array_file(draft, array)) as stream:
+        with draft.writing(manifest.file_of(array)) as stream:
             stream.truncate(size)
     team.on_client(bool)  # Under MPI, the other ranks wait for the files.
     sums = team.run(_write, shard, ids, manifest, Each(counts), draft)
@@ -104,7 +98,7 @@ def _write_through_client(
     ids: WorkerLocal[Ids],
     manifest: Manifest,
     counts: list[Any],
-    draft: Any,
+    draft: Draft,
 ) -> dict[str, list[int]]:
     """Append the workers' pieces to each array, since an object cannot be written in ranges."""
     team.run(_hold_ranges, shard, ids, manifest, Each(counts), ranges := team.hold())
@@ -114,7 +108,7 @@ def _write_through_client(
         with (
             open(os.devnull, "wb")
             if team.rank
-            else durable_file(array_file(draft, array)) as stream
+            else draft.writing(manifest.file_of(array)) as stream
         ):
             waiting = bytearray(8 * (array in ("indptr", "id_offsets")))
             for worker in range(team.n_workers):
@@ -165,7 +159,7 @@ def _write(
     ids: WorkerLocal[Ids],
     manifest: Manifest,
     before: list[int],
-    folder: Path,
+    draft: Draft,
 ) -> list[int]:
     """Write this worker's range of each array, and return the checksums of some segments.
 
@@ -178,26 +172,31 @@ def _write(
             dtype = manifest.arrays[name][0]
             offset = position * dtype.itemsize
             contents = (np.ascontiguousarray(piece, dtype).view(np.uint8) for piece in pieces)
-            heads[name] = offset, _write_after_page_edge(array_file(folder, name), offset, contents)
+            heads[name] = (
+                offset,
+                _write_after_page_edge(draft, manifest.file_of(name), offset, contents),
+            )
     for turn in range(exchange.n_workers):
         exchange.barrier()
         for name, (offset, head) in heads.items() if turn == exchange.worker else ():
-            with durable_file(array_file(folder, name), "r+b") as stream:
+            with draft.writing(manifest.file_of(name), "r+b") as stream:
                 stream.seek(offset)
                 stream.write(head)
     exchange.barrier()
     mine = manifest.segments[exchange.worker :: exchange.n_workers]
-    return [zlib.crc32(read_segment(folder, *segment)) for segment in mine]
+    return [zlib.crc32(manifest.read_segment(draft.folder, *segment)) for segment in mine]
 
 
-def _write_after_page_edge(path: Path, offset: int, contents: Iterable[HostArray]) -> bytes:
+def _write_after_page_edge(
+    draft: Draft, name: str, offset: int, contents: Iterable[HostArray]
+) -> bytes:
     """Write the contents that belong at ``offset``, but only from the first page boundary on.
 
     Return the bytes before that boundary. They share a page with another worker's, so the workers
     write them in turn.
     """
     head, head_bytes = b"", -offset % _PAGE_BYTES
-    with durable_file(path, "r+b") as stream:
+    with draft.writing(name, "r+b") as stream:
         stream.seek(offset + head_bytes, os.SEEK_SET)
         for content in contents:
             missing = head_bytes - len(head)
@@ -234,6 +233,8 @@ def _ranges(
         ranges["id_text"] = (text_before, [text[offsets[0] : offsets[-1]]])
     elif ids.listed is not None:
         ranges["ids"] = (ids.start, [to_numpy(ids.listed)])
+    if shard.masses is not None:
+        ranges["masses"] = (ids.start, [get(shard.owned(shard.masses))])
     return ranges
 
 

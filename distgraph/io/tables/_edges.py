@@ -63,7 +63,7 @@ def add_edges(source: Source, table: Table, positions: list[int], options: ReadO
     if table.has_rows or not source.id_types:
         source.id_types = table.id_types(positions[:2])
     if table.has_rows:
-        source.id_bytes = table.id_bytes(positions[:2])
+        source.id_bytes = table.id_bytes(positions[:2]) if options.sizes_ids else 0
         source.expected_entries, source.entries_margin = table.estimate_rows()
     return source
 

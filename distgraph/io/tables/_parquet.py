@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -13,8 +13,8 @@ from distgraph._errors import InputError
 from distgraph.devices._threads import Threads
 from distgraph.graph._arrow import text_buffers
 from distgraph.io._files import File
-from distgraph.io._remote import MARKER, NEEDS_MARKER, RemotePath, place_of
 from distgraph.io._source import BATCH_ROWS, Parts, Piece
+from distgraph.io.places._part_list import NEEDS_MARKER, PART_LIST, SUCCESS
 from distgraph.io.tables._table import PANDAS_INDEX, Table
 from distgraph.io.tables._values import ArrowColumn, convert_arrays, decoded, id_type, is_number
 
@@ -35,9 +35,9 @@ class ParquetTable(Table):
                 parquet.metadata.row_group(at).num_rows for at in range(parquet.num_row_groups)
             ]
             needs_marker = NEEDS_MARKER in (parquet.metadata.metadata or ())
-        place = place_of(file.location, file.storage)
-        if needs_marker and isinstance(place, RemotePath) and not place.with_name(MARKER).exists():
-            raise InputError(f"{file.name} has no {MARKER} beside it, so its folder is not whole")
+        markers = (file.place.parent() / name for name in (PART_LIST, SUCCESS))
+        if needs_marker and not file.place.path and all(one.size() is None for one in markers):
+            raise InputError(f"{file.name} has no {SUCCESS} beside it, so its folder is not whole")
         self._types = [field.type for field in fields]
         self._first_rows = [0, *accumulate(sizes)]
         numeric = [at for at, kind in enumerate(self._types) if is_number(kind)]
@@ -95,12 +95,12 @@ def read_columns(
     """Yield the named columns a batch of rows at a time, from these row groups or from all."""
     if not parquet.num_row_groups:  # Older releases of Arrow fail on such a file.
         return
-    n_rows, types = BATCH_ROWS, (parquet.schema_arrow.field(name).type for name in names)
-    if not all(map(is_number, types)):
-        for first in islice(parquet.iter_batches(_FIRST_ROWS, groups, names, False), 1):
-            n_bytes = sum(decoded(column).nbytes for column in first.columns)
-            n_rows = min(n_rows, _BATCH_BYTES * len(first) // max(n_bytes, 1) + 1)
-    for part in parquet.iter_batches(n_rows, groups, [*{*names}], use_threads=threads > 1):
+    has_text = not all(is_number(parquet.schema_arrow.field(name).type) for name in names)
+    first_rows = _FIRST_ROWS if has_text else BATCH_ROWS
+    for at, part in enumerate(parquet.iter_batches(first_rows, groups, [*{*names}], threads > 1)):
+        if has_text and not at:  # A second reader would fetch the first pages again.
+            n_bytes = max(sum(decoded(column).nbytes for column in part.columns), 1)
+            parquet.reader.set_batch_size(min(BATCH_ROWS, _BATCH_BYTES * len(part) // n_bytes + 1))
         yield [part.column(name) for name in names]
 
 

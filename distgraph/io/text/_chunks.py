@@ -18,6 +18,8 @@ MIN_RANGE_BYTES = 1 << 16
 """A file is not split between workers into ranges shorter than this."""
 MAX_LINE_BYTES = 1 << 24
 _GROWTH_SAMPLES = 8
+_OVERRUN = 1 << 12
+"""A reader of a span first looks this far past its end for the end of the last line."""
 
 
 class Chunk(NamedTuple):
@@ -91,11 +93,11 @@ class TextFile:
         """
         if not self._seekable:
             return None
-        densities = []
+        densities, length = [], min(max(self.file.size >> 9, 1 << 12), HEAD_BYTES)
         with self.file.open() as stream:
             for part in range(_GROWTH_SAMPLES):
                 stream.seek(start + (self.file.size - start) * part // _GROWTH_SAMPLES)
-                sample = stream.read(HEAD_BYTES)
+                sample = stream.read(length)
                 densities.append(
                     max(sample.count(b"\n"), sample.count(b"\r"), 1) / max(len(sample), 1)
                 )
@@ -157,7 +159,8 @@ class TextFile:
         pending = bytearray()
         with self._reader(offset) as read:
             while span.stop is None or offset < span.stop:
-                more = read(max(size, len(pending)))
+                left = size if span.stop is None else span.stop - offset - len(pending) + _OVERRUN
+                more = read(max(min(size, left), len(pending), _OVERRUN if left < size else 0))
                 pending += more
                 if in_foreign_line:
                     end = _next_line(pending, 0)
