@@ -75,7 +75,11 @@ class CudaDevice:
         )
 
     def active(self) -> AbstractContextManager[Any]:
-        return self.xp.cuda.Device(self._number)
+        device = self.xp.cuda.Device(self._number)
+        # Leaving sets the earlier device again. In a new thread that would make a context on GPU 0.
+        if not self.xp.cuda.driver.ctxGetCurrent():
+            device.use()
+        return device
 
     def free_bytes(self) -> int:
         """Return the free memory of the GPU, including what CuPy's pool would give back."""

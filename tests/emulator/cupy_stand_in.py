@@ -1,7 +1,7 @@
 """The part of CuPy that the product uses."""
 
 import random
-from contextlib import nullcontext
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,14 +16,28 @@ _ARRAY_FUNCTIONS = (
 )  # fmt: skip
 
 
-class _Device(nullcontext):
-    id = 0
+class _Device:
+    """As in CUDA 12, each thread starts on GPU 0, and setting a device makes a context on it."""
+
     compute_capability = "90"
     pci_bus_id = "0000:00:00.0"
+    contexts: set
+    thread: threading.local
 
-    def __init__(self, number=0):
-        super().__init__()
+    def __init__(self, number=None):
+        self.id = getattr(self.thread, "device", 0) if number is None else number
         self.attributes = {"MultiProcessorCount": 1, "MaxThreadsPerMultiProcessor": 512}
+
+    def use(self):
+        self.thread.device = self.id
+        self.contexts.add(self.id)
+
+    def __enter__(self):
+        self._earlier = type(self)()
+        self.use()
+
+    def __exit__(self, *error):
+        self._earlier.use()
 
     def synchronize(self):
         pass
@@ -41,8 +55,10 @@ class CupyStandIn:
         self.launched, self.staged = set(), []
         self.uploaded_bytes = self.downloaded_bytes = self.launches = self.downloads = 0
         properties = {"name": b"emulated", "totalGlobalMem": 2**34}
+        self.contexts, thread = set(), threading.local()
         self.cuda = SimpleNamespace(
-            Device=_Device,
+            Device=type("Device", (_Device,), {"contexts": self.contexts, "thread": thread}),
+            driver=SimpleNamespace(ctxGetCurrent=lambda: int(hasattr(thread, "device"))),
             alloc_pinned_memory=bytes,
             runtime=SimpleNamespace(
                 runtimeGetVersion=lambda: 13_000,

@@ -38,14 +38,16 @@ from distgraph.cluster.launch._rendezvous import (
     raise_if_another_failed,
     read_connection_file,
 )
-from distgraph.devices._select import count_gpus, wants_gpu
+from distgraph.devices._select import wants_gpu
 
 _CLOSE_SECONDS = 5
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 @contextmanager
 def run_rank_zero(task: Task, device: str, network: Network) -> Iterator[Any]:
     """Start the scheduler and a worker, wait for the other ranks to join, and yield a client."""
+    make_worker = _worker_maker(task, device, network)  # Under UCX, the scheduler starts CUDA.
     certificate, key = network.new_key()
     security = security_with(certificate, key)
     address = {"protocol": network.protocol, "host": _host(task, network) or _compat.get_ip()}
@@ -64,7 +66,7 @@ def run_rank_zero(task: Task, device: str, network: Network) -> Iterator[Any]:
         # The file holds the private key, so it exists only until all ranks have joined.
         with start_errors(), connection_file(task, connection):
             # The worker shares the client's event loop: UCX cannot serve two in one process.
-            worker = _Worker(_worker_maker(task, device, network), connection)
+            worker = _Worker(make_worker, connection)
             stack.callback(client.sync, worker.close)
             client.sync(worker.start)
             wait_for_workers(client, task.n_tasks, partial(raise_if_another_failed, task))
@@ -136,14 +138,35 @@ def _worker_maker(task: Task, device: str, network: Network) -> Any:
     threads = threads_for(task.n_local_tasks)
     own = {"name": task.rank, "nthreads": threads, "host": _host(task, network)}
     options = {**own, **NO_DASHBOARD, **worker_options()}
-    if not wants_gpu(device):
-        hidden = {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}
+    if device == "cpu" or not _take_own_gpu(task, device):
+        hidden = {_VISIBLE: ""} if device == "cpu" else {}
         return partial(distributed.Nanny, env=hidden, **options)
-    # dask-cuda starts a worker for each GPU that it sees, and a launcher may show a task them all.
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count_gpus())))
-    gpus = visible.split(",")
-    os.environ["CUDA_VISIBLE_DEVICES"] = gpus[task.local_rank % len(gpus)]
     return partial(import_dask_cuda().CUDAWorker, **options, **gpu_worker_options())
+
+
+def _take_own_gpu(task: Task, device: str) -> bool:
+    """Return whether this task uses a GPU, and if so hide the others from it.
+
+    dask-cuda starts a worker for each GPU that it sees, and UCX makes a context on the first. CUDA
+    reads the variable only once, so it is set before CUDA is asked anything.
+    """
+    visible = os.environ.get(_VISIBLE)
+    if gpus := _installed_gpus() if visible is None else visible.split(","):
+        os.environ[_VISIBLE] = gpus[task.local_rank % len(gpus)]
+    if not (on_gpu := wants_gpu(device)) and visible is not None:
+        os.environ[_VISIBLE] = visible
+    return on_gpu
+
+
+def _installed_gpus() -> list[str]:
+    """Return the numbers of the GPUs that NVML finds, which does not start CUDA."""
+    with suppress(ImportError):
+        import pynvml
+
+        with suppress(pynvml.NVMLError):
+            pynvml.nvmlInit()
+            return [*map(str, range(pynvml.nvmlDeviceGetCount()))]
+    return []
 
 
 def _host(task: Task, network: Network) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -74,8 +74,8 @@ class MpiTeam(Team):
         self.rank, self.n_workers = channel.rank, channel.size
         # A launcher also counts the node's ranks that are in other communicators.
         task = this_task()
-        self._local_rank = task.local_rank if task else channel.local_rank
-        self._on_gpu = may_use_gpu and not why_no_gpu()
+        local_rank = task.local_rank if task else channel.local_rank
+        self._gpu = local_rank % count_gpus() if may_use_gpu and not why_no_gpu() else None
         own = threads_for(task.n_local_tasks if task else channel.local_size)
         self.threads, choices = zip(*self._to_all((own, channel.is_cuda_aware)), strict=True)
         channel.is_cuda_aware = all(choices)
@@ -84,7 +84,7 @@ class MpiTeam(Team):
         return WorkerLocal()
 
     def run(self, job: Callable[..., R], *args: Any) -> list[R]:
-        with self._failing_on_all(), self._own_gpu():
+        with self._failing_on_all():
             return self._to_all(
                 job(MpiExchange(self._channel), *arguments_for(self.rank or 0, args))
             )
@@ -132,12 +132,10 @@ class MpiTeam(Team):
 
     @contextmanager
     def _failing_on_all(self) -> Iterator[None]:
+        """Raise an error of any rank on all of them, and leave this rank's GPU current."""
         try:
+            if self._gpu is not None:  # Going back to GPU 0 afterwards would make a context there.
+                _cupy.load().cuda.Device(self._gpu).use()
             yield
         except Exception as error:
             self._channel.fail(error)
-
-    def _own_gpu(self) -> AbstractContextManager[Any]:
-        if not self._on_gpu:
-            return nullcontext()
-        return _cupy.load().cuda.Device(self._local_rank % count_gpus())
