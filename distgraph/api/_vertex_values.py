@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from distgraph._errors import DistgraphError, InputError, option, spelt, warn
 from distgraph._types import DeviceArray, HostArray
 from distgraph.api._graph import Graph
-from distgraph.devices._floats import descending_keys
+from distgraph.devices._floats import descending_keys, widened
 from distgraph.engine._team import LocalTeam, WorkerLocal
 from distgraph.graph._arrow import to_arrow
 from distgraph.ingest._vertex_values import (
@@ -139,7 +139,7 @@ def _on_this_gpu(graph: Graph, priority: Any, span: range) -> WorkerLocal[Device
         if array is None or len(array) != len(span):
             return None
         values, own = device.xp.zeros((2, graph.n_vertices)), slice(span.start, span.stop)
-        values[0, own] = nearest = array.astype(np.float64)
+        values[0, own] = nearest = widened(array)
         if array.dtype.kind in "iu":
             values[1, own] = rounding_errors(nearest, array)
         (keys := team.hold()).set(descending_keys(values))

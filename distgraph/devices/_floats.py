@@ -19,6 +19,19 @@ def descending_keys(values: DeviceArray) -> DeviceArray:
     return (bits ^ (bits >> 63 | np.int64(-(2**63)))).view(np.uint64)
 
 
+def widened(values: DeviceArray) -> DeviceArray:
+    """Return finite numbers, on either device, as float64.
+
+    A short float is widened by its bits, because CuPy's cast turns a subnormal one into 0.
+    """
+    if values.dtype.kind != "f" or values.dtype.itemsize == 8:
+        return values.astype(np.float64, copy=False)
+    short = np.finfo(values.dtype)
+    bits = values.view(f"i{values.dtype.itemsize}").astype(np.int64) << (52 - short.nmant)
+    sign_and_rest = np.int64(-(2**63) + 2 ** (52 + short.nexp) - 1)
+    return (bits & sign_and_rest).view(np.float64) * 2.0 ** (1024 - short.maxexp)
+
+
 def exact_sum(values: HostArray) -> Fraction:
     """Return the exact sum of finite floats."""
     bins = _sum_by_exponent(np.ascontiguousarray(values).view(np.int64))

@@ -209,6 +209,23 @@ def test_a_cupy_matrix_on_any_gpu(form, kind, last):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("kind", [np.float32, np.complex64])
+@pytest.mark.parametrize("form", ["dense", "coo", "dia"])
+def test_a_cupy_matrix_keeps_subnormal_weights(form, kind):
+    import cupy
+    from cupyx.scipy import sparse
+
+    values = np.array([[0, 1e-40], [0, 0]], kind)
+    data, ends = cupy.asarray(values), cupy.asarray(np.int32([[0], [1]]))
+    matrix = {
+        "dense": lambda: data,
+        "coo": lambda: sparse.coo_matrix((data[0, 1:], (ends[0], ends[1])), shape=(2, 2)),
+        "dia": lambda: sparse.dia_matrix((data[:1], ends[1]), shape=(2, 2)),
+    }[form]()
+    assert dg.match(matrix).weight == float(abs(values[0, 1]))
+
+
+@pytest.mark.gpu
 def test_cupy_arrays_as_edges():
     import cupy
 

@@ -15,10 +15,21 @@ def _unwrapped(value):
     return value
 
 
-def on_device(function):
-    """Wrap a NumPy function so that it takes and returns only device arrays."""
+def _flushed(value):
+    if isinstance(value, DeviceArray) and value.dtype == np.float32:
+        is_subnormal = abs(value.memory) < np.finfo(np.float32).tiny
+        return DeviceArray(np.where(is_subnormal, 0, value.memory))
+    return value
+
+
+def on_device(function, flushes=True):
+    """Wrap a NumPy function so that it takes and returns only device arrays.
+
+    As in CuPy, one that computes takes a subnormal float32 for 0.
+    """
 
     def call(*args, **keywords):
+        args = [*map(_flushed, args)] if flushes else args
         keywords = {name: _unwrapped(value) for name, value in keywords.items()}
         return DeviceArray(np.asarray(function(*_unwrapped(args), **keywords)))
 
@@ -35,16 +46,17 @@ class DeviceArray:
     dtype = property(lambda self: self.memory.dtype)
     nbytes = property(lambda self: self.memory.nbytes)
     ndim = property(lambda self: self.memory.ndim)
+    shape = property(lambda self: self.memory.shape)
     __cuda_array_interface__ = property(lambda self: {})
     all = on_device(np.ndarray.all)
-    take = on_device(np.ndarray.take)
+    take = on_device(np.ndarray.take, flushes=False)
     astype = on_device(np.ndarray.astype)
     max = on_device(np.ndarray.max)
     min = on_device(np.ndarray.min)
     sum = on_device(np.ndarray.sum)
-    copy = on_device(np.ndarray.copy)
-    view = on_device(np.ndarray.view)
-    __getitem__ = on_device(operator.getitem)
+    copy = on_device(np.ndarray.copy, flushes=False)
+    view = on_device(np.ndarray.view, flushes=False)
+    __getitem__ = on_device(operator.getitem, flushes=False)
 
     def __setitem__(self, where, value):
         self.memory[_unwrapped(where)] = _unwrapped(value)

@@ -75,6 +75,9 @@ class CupyStandIn:
         memory.reshape(-1).view(np.uint8).fill(1 if memory.dtype == np.bool_ else 0x5A)
         return DeviceArray(memory)
 
+    def nonzero(self, array):
+        return tuple(on_device(np.nonzero)(array)[axis] for axis in range(array.ndim))
+
     def get_default_memory_pool(self):
         return SimpleNamespace(free_bytes=int)
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from distgraph._types import DeviceArray
 from distgraph.devices import _cupy
+from distgraph.devices._floats import widened
 from distgraph.devices._segments import pieces_of
 from distgraph.io._source import Batch, ReadOptions, Source, checked_shape, narrowed
 
@@ -47,12 +47,15 @@ def plan_gpu_matrix(matrix: Any, options: ReadOptions) -> Source | None:
     """Return the plan for reading one of CuPy's sparse matrices, or a dense array."""
     xp, is_sparse = _cupy.load(), hasattr(matrix, "tocoo")
     if is_sparse:
-        if matrix.data.device != xp.cuda.Device():
+        # CuPy drops the zeros of a matrix of diagonals, and takes subnormal numbers for zeros.
+        if matrix.format == "dia" or matrix.data.device != xp.cuda.Device():
             return None
         entries = matrix.tocoo()
         columns = entries.row, entries.col, entries.data
     elif (dense := on_gpu(matrix, "biuf", 2)) is not None:
-        ends = xp.nonzero(dense)
+        # A float is tested by its bits without the sign, since CuPy takes a subnormal one for 0.
+        is_float = dense.dtype.kind == "f"
+        ends = xp.nonzero(dense.view(f"u{dense.dtype.itemsize}") << 1 if is_float else dense)
         columns = *ends, dense[ends]
     else:
         return None
@@ -70,5 +73,5 @@ def _is_finite(array: DeviceArray) -> bool:
 
 def _batches(sources: DeviceArray, targets: DeviceArray, *weights: DeviceArray) -> Iterator[Batch]:
     for part in pieces_of(len(sources)):
-        values = weights[0][part].astype(np.float64, copy=False) if weights else None
+        values = widened(weights[0][part]) if weights else None
         yield Batch(narrowed(sources[part]), narrowed(targets[part]), values)
