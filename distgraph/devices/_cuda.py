@@ -19,6 +19,8 @@ WARP = 32
 GROUP_THREADS = 256
 """The number of threads in a CUDA thread block, which is called a group here."""
 COMPILE_OPTIONS = ("--std=c++17",)
+STAGED_BYTES = 1 << 22
+"""An upload up to this size goes through a pinned copy on the host, and so need not wait."""
 
 Program: TypeAlias = tuple[Path | str, ...]
 """The files and the lines of source that make up one CUDA module, in order."""
@@ -86,7 +88,13 @@ class CudaDevice:
         return self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes()
 
     def put(self, array: HostArray) -> DeviceArray:
-        return self.xp.asarray(array)
+        if array.nbytes <= STAGED_BYTES:
+            return self.xp.asarray(array)
+        uploaded = self.xp.empty(array.shape, array.dtype)
+        for part in pieces_of(len(array)):
+            uploaded[part].set(array[part])
+        self.xp.cuda.get_current_stream().synchronize()  # The caller may now change the array.
+        return uploaded
 
     def adopt(self, array: Any, dtype: Any = None) -> DeviceArray:
         return self.xp.ascontiguousarray(

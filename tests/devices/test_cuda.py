@@ -292,6 +292,15 @@ def test_a_load_keeps_no_pinned_memory():
     assert cupy.uploaded_bytes and not cupy.staged
 
 
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_large_upload_pins_no_copy(step):
+    array = np.arange(1 << 21)[::step]
+    with emulated_gpu() as cupy:
+        device = CudaDevice()
+        assert (device.get(device.put(array)) == array).all()
+    assert not cupy.staged
+
+
 def test_a_gpu_too_old_for_cuda_13_names_the_other_extra():
     with emulated_gpu() as cupy, patch.object(cupy.cuda.Device, "compute_capability", "70"):
         with pytest.raises(dg.InputError, match=r"7.0; install .* cuda12"):

@@ -61,6 +61,10 @@ class DeviceArray:
     def __setitem__(self, where, value):
         self.memory[_unwrapped(where)] = _unwrapped(value)
 
+    def set(self, array):
+        assert (array.dtype, array.shape) == (self.dtype, self.shape)
+        self.memory[...] = array
+
     def __len__(self):
         return len(self.memory)
 

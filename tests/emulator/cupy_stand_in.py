@@ -60,6 +60,7 @@ class CupyStandIn:
             Device=type("Device", (_Device,), {"contexts": self.contexts, "thread": thread}),
             driver=SimpleNamespace(ctxGetCurrent=lambda: int(hasattr(thread, "device"))),
             alloc_pinned_memory=bytes,
+            get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
             runtime=SimpleNamespace(
                 runtimeGetVersion=lambda: 13_000,
                 getDeviceCount=lambda: 1,
