@@ -45,6 +45,7 @@ def contract_shard(
     labels, count = labels_of(exchange, fine_ids.get(), heads.get())
     with device.active():
         budget.require(24 * shard.n_work * (device.name == "cpu"), releases=False)
+        budget.require_on_gpu(device, 16 * shard.n_work + 24 * len(shard.keys))
         local = shard.local_array(0, index_dtype(count))
         shard.set_owned(local, device.put(labels.astype(local.dtype)))
         fill_ghosts(exchange, shard, local)

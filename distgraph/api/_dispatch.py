@@ -104,7 +104,7 @@ def _run(
     *values: WorkerLocal[HostArray],
 ) -> dict[str, Any]:
     shard = held.get()
-    footprint = footprint_of(job, shard.device.name == "gpu", bool(priorities or values))
+    footprint = footprint_of(job, shard.device.name == "gpu", bool(priorities or values), n_blocks)
     with shard.device.active():
         if not is_small:
             window = admit(exchange, shard, footprint, window, n_blocks)

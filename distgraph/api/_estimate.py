@@ -90,7 +90,7 @@ def need_of(
         wide, halo = _widened(size, share, -(-n_blocks // n_workers)), _halo.HELD
         building = _halo.BUILDING.bytes_for(wide)
     on_cpu, on_gpu = (
-        (footprint_of(job, is_gpu, has_priorities) + halo).bytes_for(wide)
+        (footprint_of(job, is_gpu, has_priorities, n_blocks) + halo).bytes_for(wide)
         for is_gpu in (False, True)
     )
     result = share.n_vertices * (16 if names_others else 4)

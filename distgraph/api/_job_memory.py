@@ -2,22 +2,23 @@
 
 from distgraph.engine._exchange import COORDINATOR, Exchange
 from distgraph.engine._job import Job
-from distgraph.engine._memory import Footprint, Share, require_memory
+from distgraph.engine._memory import GPU_SORTING, POOL_FACTOR, Footprint, Share, require_memory
 from distgraph.engine._window import WindowSizes
 from distgraph.graph._shard import Shard
 
 PLACING_PRIORITIES = Footprint(104, 22, hub=8, text=4)
 JOB_BYTES = 8 << 20
 """A job of any size takes about this much more, mostly in huge pages that it fills in part."""
-_GPU_FACTOR = 1.5
-"""A GPU has no pages that stay untouched, and its pool keeps blocks that are too small to reuse."""
 _WINDOW_BYTES_PER_EDGE = 160
 
 
-def footprint_of(job: Job, on_gpu: bool, has_priorities: bool) -> Footprint:
+def footprint_of(job: Job, on_gpu: bool, has_priorities: bool, n_blocks: int) -> Footprint:
     """Return what a job takes on its device."""
-    footprint = job.footprint(on_gpu) + Footprint(16 * has_priorities, 16 * has_priorities)
-    return footprint * _GPU_FACTOR if on_gpu else footprint
+    footprint = job.footprint(on_gpu)
+    if on_gpu and (has_priorities or n_blocks > 1):
+        footprint |= GPU_SORTING
+    footprint += Footprint(16 * has_priorities, 16 * has_priorities)
+    return footprint * POOL_FACTOR if on_gpu else footprint
 
 
 def window_bytes(window: WindowSizes, n_blocks: int) -> int:

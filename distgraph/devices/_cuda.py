@@ -1,7 +1,7 @@
 """A CUDA GPU as a device: CuPy arrays, and kernels compiled from ``.cu`` files."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -21,6 +21,7 @@ GROUP_THREADS = 256
 COMPILE_OPTIONS = ("--std=c++17",)
 STAGED_BYTES = 1 << 22
 """An upload up to this size goes through a pinned copy on the host, and so need not wait."""
+_N_PROBES = 8
 
 Program: TypeAlias = tuple[Path | str, ...]
 """The files and the lines of source that make up one CUDA module, in order."""
@@ -83,9 +84,25 @@ class CudaDevice:
             device.use()
         return device
 
-    def free_bytes(self) -> int:
-        """Return the free memory of the GPU, including what CuPy's pool would give back."""
-        return self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes()
+    def free_bytes(self, needed: int, n_sharing: int) -> int:
+        """Return at least how many bytes are free, when so many workers may each need ``needed``.
+
+        What CuPy's pool keeps does not count, since its split blocks may all be too small.
+        """
+        cuda, pool = self.xp.cuda, self.xp.get_default_memory_pool()
+        limit = pool.get_limit()
+        if limit or cuda.runtime.memGetInfo()[0] < needed * n_sharing:
+            pool.free_all_blocks()
+        free = cuda.runtime.memGetInfo()[0]
+        if cuda.get_allocator() == pool.malloc:
+            return min(free, limit - pool.total_bytes()) if limit else free
+        # Another allocator, such as RMM, tells neither what it has free nor its limit.
+        size, held = needed // _N_PROBES + 1, list[DeviceArray]()
+        with suppress(MemoryError, RuntimeError):
+            while size * len(held) < needed:
+                held.append(self.xp.empty(size, np.uint8))
+            return max(free, size * len(held))
+        return size * len(held)
 
     def put(self, array: HostArray) -> DeviceArray:
         if array.nbytes <= STAGED_BYTES:

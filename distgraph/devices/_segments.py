@@ -31,8 +31,10 @@ def distinct_in(xp: Any, arrays: Iterable[DeviceArray]) -> DeviceArray:
     for array in arrays:
         waiting.append(array)
         if sum(map(len, waiting)) > 2 * len(waiting[0]) + SHORTEST_PIECE:
-            waiting = [xp.unique(xp.concatenate(waiting))]
-    return xp.unique(xp.concatenate(waiting))
+            waiting = [xp.concatenate(waiting)]  # This frees the parts before the sort.
+            waiting = [xp.unique(waiting[0])]
+    waiting = [xp.concatenate(waiting)]
+    return xp.unique(waiting[0])
 
 
 def gather_segments(source: HostArray, starts: HostArray, lengths: HostArray) -> HostArray:

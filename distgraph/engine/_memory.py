@@ -4,6 +4,7 @@ A footprint is an upper bound, fitted to the peaks of resident memory on sparse 
 meshes, stars and chains. ``python -m scripts.benchmark memory`` compares the model with whole jobs.
 """
 
+import math
 import socket
 from collections import Counter
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from distgraph.graph._shard import Shard
 
 UNCHECKED_BYTES = 1 << 22
 """A step that takes less than this is not worth the time that it takes to read the limits."""
+POOL_FACTOR = 1.5
+"""A GPU has no pages that stay untouched, and its pool keeps blocks that are too small to reuse."""
 MORE_WORKERS = "Use more or larger workers"
 _SEE_ESTIMATE = "'distgraph info --estimate', with the job's flags, says how much each needs"
 
@@ -69,6 +72,10 @@ class Footprint:
         return Footprint(*map(max, vars(self).values(), vars(other).values()))
 
 
+GPU_SORTING = Footprint(48, 24)
+"""A GPU takes this much to put its vertices in order, mostly as Thrust's copies and scratch."""
+
+
 def require_memory(
     exchange: Exchange,
     needed: float,
@@ -116,7 +123,8 @@ class _Claim(NamedTuple):
 def _claim(exchange: Exchange, needed: float, device: Device | None, mapped: float) -> _Claim:
     if isinstance(device, CudaDevice):
         name = f"{socket.gethostname()} {device.bus_id}"
-        return _Claim(needed, {name: device.free_bytes()}, "GPU memory")
+        free = device.free_bytes(math.ceil(needed), exchange.n_workers)
+        return _Claim(needed, {name: free}, "GPU memory")
     if needed + mapped < UNCHECKED_BYTES:
         return _Claim(needed, {}, "memory")
     own_limit = exchange.memory_limit and max(1, exchange.memory_limit - int(mapped))

@@ -26,7 +26,14 @@ from distgraph.graph._partition import (
 from distgraph.graph._shard import Shard
 from distgraph.ingest._csr import Edges, RowBuckets, RowBuilder
 from distgraph.ingest._csr_cuda import CudaRowBuckets, CudaRowBuilder
-from distgraph.ingest._memory import Budget, GraphSize, merging, routing, sending_bytes
+from distgraph.ingest._memory import (
+    Budget,
+    GraphSize,
+    merging,
+    merging_on_gpu,
+    routing,
+    sending_bytes,
+)
 from distgraph.io._source import narrowed
 
 EDGES_PER_STEP = 1 << 19
@@ -71,6 +78,7 @@ def merge_rows(
     share = Share(n_rows, 0, own.sum(), own.max(initial=0))
     sending = sending_bytes(GraphSize(n_vertices, n_edges, n_weights > 0), exchange.n_workers)
     budget.require(merging(n_weights > 0).bytes_for(share) * on_cpu + sending)
+    budget.require_on_gpu(device, merging_on_gpu(n_weights > 0).bytes_for(share))
     builder = (RowBuilder if on_cpu else CudaRowBuilder)(buckets, low, own, n_weights > 0)
     owners = device.put(np.repeat(np.arange(exchange.n_workers, dtype=np.int32), np.diff(cuts)))
     deque(
@@ -109,6 +117,7 @@ def make_shard(
     is_cut = n_owned < n_vertices or len(blocks) > 1
     needed = routing(is_cut).bytes_for(Share(n_owned, n_local - n_owned))
     budget.require(needed * (device.name == "cpu"), releases=is_cut or ids.listed is not None)
+    budget.require_on_gpu(device, needed)
     block_bounds = np.array([*(part.start for part in parts), ids.stop])
     routes = make_routes(exchange, device, blocks, block_bounds, worker_bounds)
     local = xp.empty(n_local, np.uint64), xp.empty(n_local, np.uint32)

@@ -15,7 +15,7 @@ from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._device import Device
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import fits_gpu
+from distgraph.engine._memory import POOL_FACTOR, fits_gpu
 from distgraph.graph._ids import IdScheme
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._summary import Notes
@@ -165,13 +165,12 @@ class Entries:
         return IdScheme(bounds[-1], bounds[1] if bipartite else None, None, shown_type), sides
 
     def device_to_build_on(self, n_vertices: int, n_blocks: int) -> Device:
-        """Return this worker's GPU if it has room for twice the blocks, or else the CPU."""
+        """Return this worker's GPU if its pool can hold twice the blocks, or else the CPU."""
         counts = [sum(map(len, self._ends[0])), any(one is not None for one in self._weights)]
         n_entries, n_weighted = self._exchange.allreduce_sum(np.array(counts)).tolist()
         size = GraphSize(n_vertices, n_entries, n_weighted > 0, cut=1)
-        needed = 2 * in_blocks(size, n_blocks).bytes_for(
-            size.share(self._exchange.n_workers, n_blocks)
-        )
+        share = size.share(self._exchange.n_workers, n_blocks)
+        needed = 2 * POOL_FACTOR * in_blocks(size, n_blocks).bytes_for(share)
         fits = fits_gpu(self._exchange, needed, self._device) and n_vertices < 2**32
         return self._device if fits else CpuDevice(self._threads)
 

@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
+from distgraph.devices._device import Device
 from distgraph.devices._memory import release_freed
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import Footprint, Share, require_memory, too_large
+from distgraph.engine._memory import POOL_FACTOR, Footprint, Share, require_memory, too_large
 
 _SENDING_BYTES_PER_STEP = 5 << 19
 """Times an entry's bytes, this is what the edges on their way to their owners take."""
@@ -85,6 +86,11 @@ def merging(weighted: bool) -> Footprint:
     return Footprint(vertex=16, arc=8 + 8 * weighted, hub=8 + 8 * weighted)
 
 
+def merging_on_gpu(weighted: bool) -> Footprint:
+    """Return what a GPU takes to sort the arcs into rows, beyond the edges that it holds."""
+    return Footprint(vertex=28, arc=5 + 9 * weighted, hub=24 + 36 * weighted)
+
+
 def sending_bytes(size: GraphSize, n_workers: int) -> float:
     """Return what the edges take on their way to their owners."""
     return min(_SENDING_BYTES_PER_STEP, 4 * size.n_entries) * size.entry_bytes * (n_workers > 1)
@@ -140,6 +146,11 @@ class Budget:
         if releases and needed >= _RELEASED_BYTES:
             release_freed()  # The next step's large arrays would not reuse the last one's small.
         self.room = require_memory(self._exchange, needed, self._what, mapped=mapped)
+
+    def require_on_gpu(self, device: Device, needed: float) -> None:
+        """Raise unless every worker whose device is a GPU has room there for so many bytes."""
+        needed *= POOL_FACTOR * (device.name == "gpu")
+        require_memory(self._exchange, needed, self._what, device)
 
     def require_held(self, n_bytes: float) -> None:
         """Raise if what this worker has read so far exceeds its room."""

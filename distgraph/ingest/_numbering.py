@@ -17,7 +17,7 @@ from distgraph.devices._cpu import CpuDevice, on_host
 from distgraph.devices._device import Device
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import fits_gpu
+from distgraph.engine._memory import POOL_FACTOR, fits_gpu
 from distgraph.engine._sample_sort import sample_sort
 from distgraph.graph._arrow import own_copy, text_buffers, to_arrow, to_numpy
 from distgraph.graph._hashing import fnv1a
@@ -26,7 +26,7 @@ from distgraph.ingest._ranking import TEXT, dense_span, rank_locally, translate
 from distgraph.io._source import IdValues, narrowed
 
 INTEGER = r"^(0|-?[1-9][0-9]{0,19})(\.0+)?$"
-_GPU_BYTES_PER_ID = 32
+_GPU_BYTES_PER_ID = 32 * POOL_FACTOR
 """If no two ids are equal, each is held, sorted and ranked."""
 _SAMPLE_BITS = 6
 """Distinct ids are counted among those whose hash starts with this many zeros."""

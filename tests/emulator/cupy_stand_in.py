@@ -10,7 +10,7 @@ from tests.emulator import host_build
 from tests.emulator.arrays import DeviceArray, on_device
 
 _ARRAY_FUNCTIONS = (
-    "arange", "argsort", "ascontiguousarray", "bincount", "concatenate", "cumsum", "diff",
+    "arange", "ascontiguousarray", "bincount", "concatenate", "cumsum", "diff",
     "flatnonzero", "full", "isfinite", "maximum", "minimum", "searchsorted", "stack", "subtract",
     "unique", "where", "zeros",
 )  # fmt: skip
@@ -56,7 +56,11 @@ class CupyStandIn:
         self.uploaded_bytes = self.downloaded_bytes = self.launches = self.downloads = 0
         properties = {"name": b"emulated", "totalGlobalMem": 2**34}
         self.contexts, thread = set(), threading.local()
+        self.pool = SimpleNamespace(
+            malloc=object(), free_all_blocks=int, free_bytes=int, total_bytes=int, get_limit=int
+        )
         self.cuda = SimpleNamespace(
+            get_allocator=lambda: self.pool.malloc,
             Device=type("Device", (_Device,), {"contexts": self.contexts, "thread": thread}),
             driver=SimpleNamespace(ctxGetCurrent=lambda: int(hasattr(thread, "device"))),
             alloc_pinned_memory=bytes,
@@ -76,11 +80,16 @@ class CupyStandIn:
         memory.reshape(-1).view(np.uint8).fill(1 if memory.dtype == np.bool_ else 0x5A)
         return DeviceArray(memory)
 
+    def argsort(self, keys, kind=None):
+        """Sort a copy of the keys, beside Thrust's second buffer for keys and positions."""
+        _scratch = np.empty(2 * keys.nbytes + 8 * len(keys), np.uint8)
+        return on_device(np.argsort)(keys, kind=kind)
+
     def nonzero(self, array):
         return tuple(on_device(np.nonzero)(array)[axis] for axis in range(array.ndim))
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_bytes=int)
+        return self.pool
 
     def get_default_pinned_memory_pool(self):
         return SimpleNamespace(free_all_blocks=self.staged.clear)

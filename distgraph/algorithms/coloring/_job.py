@@ -12,7 +12,7 @@ from distgraph.algorithms.coloring._greedy import first_fit
 from distgraph.algorithms.coloring._refine import count_colors, fewer_colors, smallest_last
 from distgraph.algorithms.coloring._speculative import speculate
 from distgraph.engine._job import JobOutput, refined
-from distgraph.engine._memory import Footprint
+from distgraph.engine._memory import GPU_SORTING, Footprint
 from distgraph.engine._run import Run
 from distgraph.primitives.distance2._square import Square
 from distgraph.primitives.order._order import Order, vertex_order
@@ -37,10 +37,13 @@ class ColoringJob:
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the step that takes the most."""
         if self.distance == 2:
-            return Footprint(112, 112) if self.refines or self.balances else Footprint(70, 58)
+            most = Footprint(112, 112) if self.refines or self.balances else Footprint(70, 58)
+            return most + Footprint(arc=3 * on_gpu)  # A GPU counts conflicts in bitmaps.
         most = Footprint(28, 22, hub=44) if self.heuristic else Footprint(22, 8, hub=42)
+        if on_gpu:
+            most |= GPU_SORTING
         if self.refines:
-            most |= Footprint(56, 62, arc=2.8)
+            most |= Footprint(76 if on_gpu else 56, 62, arc=2.8)
         return most | Footprint(72, 48) if self.balances else most
 
     def solve(self, run: Run, priorities: HostArray | None) -> JobOutput:

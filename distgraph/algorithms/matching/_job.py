@@ -27,7 +27,7 @@ class MatchingJob:
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the step that takes the most, with a GPU's sorted rows on top."""
         most = Footprint(114, 128, arc=2) if self.refines else Footprint(50, 58)
-        return most + Footprint(arc=32) if on_gpu and self.variant == "sorted" else most
+        return most + Footprint(arc=18, hub=44) if on_gpu and self.variant == "sorted" else most
 
     def solve(self, run: Run, priorities: HostArray | None) -> JobOutput:
         """Return two arrays: each owned vertex's mate, and the weight of its pair."""

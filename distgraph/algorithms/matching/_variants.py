@@ -4,6 +4,7 @@ Naim et al. compare four variants of Suitor on a GPU. These four are our own.
 """
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from distgraph._types import DeviceArray
 from distgraph.algorithms.matching._block import HEAVIEST, NO_SUITOR
 from distgraph.algorithms.matching._cuda import CudaMatching, Queue
 from distgraph.devices._cuda import GROUP_THREADS, WARP
+from distgraph.devices._segments import piece_length
 
 VERTICES_PER_WARP = WARP
 """``warp`` and ``queue`` give a warp this many vertices, from 1 to 32.
@@ -49,15 +51,19 @@ class _Sorted(_InGenerations):
 
     @cached_property
     def _sorted_rows(self) -> tuple[DeviceArray, DeviceArray]:
-        device, block = self.device, self.block
-        rows, hashes = (device.xp.empty(len(block.neighbors), np.uint64) for _ in range(2))
+        device, block, xp = self.device, self.block, self.device.xp
+        count = len(block.neighbors)
+        rows, hashes = (xp.empty(count, np.uint64) for _ in range(2))
         self._launch("key_arcs", block.n_owned * WARP, rows, hashes)
-        arcs = device.argsort(hashes)
-        del hashes
-        if len(block.weights):
-            arcs = arcs[device.argsort((HEAVIEST - block.weights[arcs]).view(np.uint64))]
-        best_first = arcs[device.argsort(rows[arcs])].astype(np.uint32)
-        return best_first, device.xp.zeros(block.n_owned, np.uint32)
+        best_first = xp.empty(count, np.uint32)
+        # A sort takes several times its keys' memory, so it gets a few whole rows at a time.
+        cuts = block.indptr[xp.searchsorted(block.indptr, xp.arange(0, count, piece_length(count)))]
+        for low, high in pairwise(sorted({*device.get(cuts).tolist(), count})):
+            keys = [rows[low:high], hashes[low:high]]
+            if len(block.weights):
+                keys.insert(1, (HEAVIEST - block.weights[low:high]).view(np.uint64))
+            best_first[low:high] = device.lexsort(*keys) + low
+        return best_first, xp.zeros(block.n_owned, np.uint32)
 
     def _advance(self, queue: Queue, losers: Queue) -> None:
         self._launch("choose_from_sorted", len(queue.vertices), *queue, *self._sorted_rows)

@@ -76,10 +76,10 @@ class CudaVertexBlock(VertexBlock):
     def pending(self) -> DeviceArray:
         """The owned vertices that were open when this was first asked for, earliest first."""
         first, stop = self.block.first, self.block.stop
-        rows = self.device.xp.flatnonzero(self.states[first:stop] == OPEN)
+        rows = self.device.xp.flatnonzero(self.states[first:stop] == OPEN).astype(np.uint32)
         if not self.order.is_natural:
             rows = rows[self.device.argsort(self.ranks[first:stop][rows])]
-        return rows.astype(np.uint32) + np.uint32(first)
+        return rows + np.uint32(first)
 
     def admitted(self) -> DeviceArray:
         """Return the part of ``pending`` that a sweep tries."""
