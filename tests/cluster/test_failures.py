@@ -1,5 +1,6 @@
 """A failure on one worker or rank reaches the user with its cause, and ends the others."""
 
+import asyncio
 import errno
 import os
 import pickle
@@ -7,12 +8,14 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from unittest.mock import AsyncMock, MagicMock, patch
 
 import pytest
 
 import distgraph as dg
 from distgraph.cluster.runtime._find import find_team
 from tests.contents import written
+from tests.rigging import emulated_gpu
 
 
 def test_a_worker_s_error_keeps_its_type_cause_address_and_traceback(cluster):
@@ -66,6 +69,37 @@ def test_a_worker_s_own_trouble_is_not_blamed_on_its_peer(cluster):
         pytest.raises(OSError, match=f"{address} failed: .*Too many open files"),
     ):
         dg.load(([0], [1]), client=cluster)
+
+
+def test_a_full_gpu_is_not_a_lost_peer():
+    streams = pytest.importorskip("distgraph.cluster.runtime._streams")
+
+    async def read():  # UCXX raises so when RMM cannot hold a message.
+        raise OSError("Connection closed by writer") from MemoryError("std::bad_alloc")
+
+    job = streams.RunningJob()
+    with pytest.raises(OSError, match="closed"):
+        asyncio.run(streams.read_stream(MagicMock(read=read), job, 1, "ucx://peer"))
+    assert isinstance(job.ended, MemoryError)
+    assert "out of memory on a connection with ucx://peer" in str(job.ended)
+
+
+def test_under_ucx_rmm_gets_what_cupy_keeps():
+    plugin = pytest.importorskip("distgraph.cluster.runtime._plugin")
+    rmm, blocks = MagicMock(), [100, 200]
+    with (
+        emulated_gpu() as cupy,
+        patch.dict(sys.modules, rmm=rmm),
+        patch.object(plugin._compat, "connection_pool", AsyncMock()),
+    ):
+        cupy.pool.total_bytes, cupy.pool.free_all_blocks = lambda: sum(blocks), blocks.clear
+        for _ in range(2):
+            asyncio.run(plugin.Plugin().setup(MagicMock(address="ucx://here")))
+        adaptor = rmm.mr.FailureCallbackResourceAdaptor
+        rmm.mr.set_current_device_resource.assert_called_once_with(adaptor.return_value)
+        upstream, retries = adaptor.call_args.args
+        assert upstream is rmm.mr.get_current_device_resource()
+        assert (retries(250), blocks, retries(250)) == (True, [], False)
 
 
 def test_verbose_shows_the_worker_s_traceback(cli, cluster, monkeypatch):

@@ -48,6 +48,8 @@ class Failure(NamedTuple):
 def link_error(error: Exception, address: str) -> Exception:
     """Return `WorkerLost` if a failed connection shows that a peer is gone, else the cause."""
     for cause in _chain_of(error):
+        if isinstance(cause, MemoryError):  # UCXX closes a connection whose message does not fit.
+            return MemoryError(f"out of memory on a connection with {address}: {cause}")
         if isinstance(cause, OSError) and cause.errno in _LOCAL_ERRNOS:
             return OSError(cause.errno, f"{cause.strerror}, on a connection with {address}")
     return WorkerLost(address)

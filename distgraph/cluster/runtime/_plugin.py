@@ -7,6 +7,7 @@ renews the job's lease, so a job whose client falls silent ends when the lease e
 
 import asyncio
 import pickle
+import sys
 import threading
 import uuid
 from collections import defaultdict
@@ -15,6 +16,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -26,6 +28,8 @@ from distgraph._progress import Progress
 from distgraph.cluster.runtime import _compat, _streams
 from distgraph.cluster.runtime._failures import Failure
 from distgraph.cluster.runtime._streams import LEASE_SECONDS, DaskExchange, RunningJob
+from distgraph.devices import _cupy
+from distgraph.devices._select import why_no_gpu
 from distgraph.engine._team import WorkerLocal, WorkerLost
 
 T = TypeVar("T")
@@ -59,6 +63,22 @@ class Unlogged(bytes):
         return f"<{len(self)} bytes>"
 
 
+@cache
+def _let_rmm_drain_cupy(resources: Any) -> None:
+    """Give RMM, which receives UCX's arrays, the blocks that CuPy's pool keeps when it runs out."""
+
+    def retries(n_bytes: int) -> bool:
+        pool = _cupy.load().get_default_memory_pool()
+        before = pool.total_bytes()
+        pool.free_all_blocks()
+        return pool.total_bytes() < before
+
+    current = resources.get_current_device_resource()
+    resources.set_current_device_resource(
+        resources.FailureCallbackResourceAdaptor(current, retries)
+    )
+
+
 class Plugin(WorkerPlugin):
     """One worker's values and jobs. The client calls its methods through `call_plugin`."""
 
@@ -72,6 +92,8 @@ class Plugin(WorkerPlugin):
         self._token = uuid.uuid4().hex
         self._cleanup = PeriodicCallback(self._release_orphans, _CLEANUP_SECONDS * 1000)
         self._cleanup.start()
+        if worker.address.startswith("ucx") and "rmm" in sys.modules and not why_no_gpu():
+            _let_rmm_drain_cupy(sys.modules["rmm"].mr)
 
     async def teardown(self, worker: Any) -> None:
         self._cleanup.stop()
