@@ -20,6 +20,8 @@ def register(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.device == "auto":  # A store is written from the host, and may be too large for a GPU.
+        args.device = "cpu"
     store_destination(args.store)
     _options.refuse_overwriting_input(args, args.store)
     with _options.cluster_for(args) as where:

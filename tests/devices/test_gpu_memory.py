@@ -9,6 +9,7 @@ import pytest
 import distgraph as dg
 from distgraph.devices._cuda import CudaDevice
 from distgraph.io.formats._generators import Uniform
+from tests.contents import written
 from tests.rigging import emulated_gpu, memory_of, settings_of, window_of
 
 pytestmark = pytest.mark.emulated
@@ -102,3 +103,10 @@ def test_another_allocator_is_asked_for_the_bytes(cupy, in_driver, in_pool):
     leave_free(cupy, in_driver)
     cupy.cuda.get_allocator = object
     assert (fits(900), fits(1100)) == (True, False)
+
+
+def test_convert_needs_no_room_on_the_gpu(cupy, cli):
+    leave_free(cupy, 0)
+    outcome = cli("convert", written(".", "1,2\n"), "graph.dg")
+    assert outcome.status == 0, outcome.err
+    assert dg.load("graph.dg", device="cpu").n_edges == 1
