@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -25,12 +26,22 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared"
+REFERENCE_DATA = Path(os.environ.get("DISTGRAPH_REFERENCE_DATA", "/nonexistent")).absolute()
+"""A folder with other people's files, in `graphs` and `formats`."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("reference"):
+            item.add_marker("slow")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (obstacle := why_no_gpu()):
         pytest.skip(obstacle)
+    if item.get_closest_marker("reference") and not REFERENCE_DATA.is_dir():
+        pytest.skip("DISTGRAPH_REFERENCE_DATA names no folder")
     if item.get_closest_marker("emulated") and not shutil.which("g++"):
         pytest.skip("the CUDA emulator needs g++")
 

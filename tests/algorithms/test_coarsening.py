@@ -68,10 +68,9 @@ def test_the_coarse_matrix_is_the_galerkin_product(workers):
     assert (graph.degrees.tolist(), graph.masses.sum()) == (np.diff(fine.indptr).tolist(), 200)
 
 
+@pytest.mark.reference
 def test_normalised_levels_of_a_mesh_stay_even():
-    if not (path := REFERENCE_DATA / "graphs" / "copter2.graph.xz").exists():
-        pytest.skip("the reference graphs are absent")
-    levels = [dg.load(path)]
+    levels = [dg.load(REFERENCE_DATA / "graphs" / "copter2.graph.xz")]
     while levels[-1].n_vertices >= 200:
         levels.append(levels[-1].contract(dg.match(levels[-1], normalize=True)))
     assert len(levels) <= 11

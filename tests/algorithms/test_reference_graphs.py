@@ -24,8 +24,6 @@ from scripts.benchmark.graphs import matrix_of, with_hashed_weights
 from tests.conftest import REFERENCE_DATA
 from tests.rigging import workers_of
 
-needs_files = pytest.mark.skipif(not REFERENCE_DATA.is_dir(), reason="the reference data is absent")
-
 
 def queens(side):
     """Two squares are neighbours if a queen on one attacks the other."""
@@ -158,7 +156,7 @@ def mean_ratio(column):
     )
 
 
-@needs_files
+@pytest.mark.reference
 @pytest.mark.parametrize("name", GRAPHS)
 def test_exact_values(name):
     for column in ("vertices", "edges", "colors_natural"):
@@ -168,14 +166,14 @@ def test_exact_values(name):
     )
 
 
-@needs_files
+@pytest.mark.reference
 @pytest.mark.parametrize("name", GRAPHS)
 def test_one_process_and_three_workers_write_the_same_bytes(name, cluster, tmp_path):
     path = REFERENCE_DATA / "graphs" / name
     assert written_results(path, tmp_path, client=cluster) == written_results(path, tmp_path)
 
 
-@needs_files
+@pytest.mark.reference
 @pytest.mark.parametrize("name", [name for name, row in GRAPHS.items() if int(row["edges"]) < 7000])
 def test_every_device_writes_the_same_bytes(name, device, tmp_path):
     path = REFERENCE_DATA / "graphs" / name
@@ -184,13 +182,13 @@ def test_every_device_writes_the_same_bytes(name, device, tmp_path):
     )
 
 
-@needs_files
+@pytest.mark.reference
 def test_default_orders_are_as_good_as_the_reference():
     assert mean_ratio("colors_degree") <= 1.03
     assert mean_ratio("set_degree") >= 0.98
 
 
-@needs_files
+@pytest.mark.reference
 @pytest.mark.parametrize("heuristic", HEURISTICS)
 def test_speculative_colours_are_near_dsatur(heuristic):
     ratios = (
@@ -201,7 +199,7 @@ def test_speculative_colours_are_near_dsatur(heuristic):
     assert statistics.geometric_mean(ratios) <= 1.26
 
 
-@needs_files
+@pytest.mark.reference
 @pytest.mark.parametrize(
     ("solve", "value", "column", "lowest", "highest"),
     [
@@ -222,7 +220,7 @@ def test_the_best_effort_is_near_the_reference(solve, value, column, lowest, hig
     assert min(ratios) >= 1 or value != "upper_bound"
 
 
-@needs_files
+@pytest.mark.reference
 @pytest.mark.parametrize("name", ["bcsstk13.mtx", "bayer10.mtx.xz"])
 def test_a_jacobian_is_recovered_with_no_more_colours_than_scipy_s(name):
     path = REFERENCE_DATA / "graphs" / name
@@ -235,7 +233,7 @@ def test_a_jacobian_is_recovered_with_no_more_colours_than_scipy_s(name):
     assert coloring.n_colors <= group_columns(entries).max() + 1
 
 
-@needs_files
+@pytest.mark.reference
 @pytest.mark.parametrize("workers", [1, 3])
 @pytest.mark.parametrize("name", FORMATS)
 def test_corners_of_the_formats(name, workers):

@@ -7,14 +7,17 @@ import uuid
 import zipfile
 from unittest.mock import patch
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
 
 import distgraph as dg
+from distgraph.cli._main import main
 from distgraph.io._destination import refuse_replacing_input
 from distgraph.io.formats._generators import Rmat
 from distgraph.io.places._names import holder_of
+from tests.conftest import REFERENCE_DATA
 from tests.contents import contents_of, edges_of
 from tests.rigging import settings_of, workers_of
 from tests.s3 import SECRET
@@ -207,3 +210,32 @@ def test_input_is_fetched_about_once(s3, service, kind):
     size = sum(map(len, files))
     assert size <= sum(requests) <= 1.2 * size + (1 << 20)
     assert len(requests) < 40 * len(files) + 100
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "generated.csv",
+        *(
+            pytest.param(name, marks=pytest.mark.reference)
+            for name in ("rome99.gr", "le450_15a.col", "marvel-unimodal-edges.csv", "4elt.graph")
+        ),
+    ],
+)
+def test_from_an_object_store_to_a_verified_result_there(s3, cluster, device, name):
+    url, reach, system = s3
+    if name == "generated.csv":
+        system.pipe(f"{url}/{name}", Rmat(7).table(0).to_pandas().to_csv(index=False).encode())
+    else:
+        system.put(str(REFERENCE_DATA / "graphs" / name), f"{url}/{name}")
+    places = [{"device": "cpu"}, {"client": cluster} if device == "cpu" else {"device": device}]
+    graphs = [dg.load(f"{url}/{name}", blocks=3, **place, **reach) for place in places]
+    for solve in (dg.color, dg.match, dg.mis):
+        written = []
+        for graph in graphs:
+            solve(graph).write(f"{url}/out/", **reach)
+            written.append(pd.read_parquet(f"{url}/out/", **reach))
+            with patch.dict(fsspec.config.conf, s3=reach["storage_options"]):
+                status = main(["verify", f"{url}/{name}", f"{url}/out/", "--device", "cpu", "-q"])
+            assert status == 0
+        assert len(written[0]) and written[0].equals(written[1])

@@ -96,12 +96,14 @@ def read_columns(
     if not parquet.num_row_groups:  # Older releases of Arrow fail on such a file.
         return
     has_text = not all(is_number(parquet.schema_arrow.field(name).type) for name in names)
-    first_rows = _FIRST_ROWS if has_text else BATCH_ROWS
-    for at, part in enumerate(parquet.iter_batches(first_rows, groups, [*{*names}], threads > 1)):
+    n_rows = _FIRST_ROWS if has_text else BATCH_ROWS
+    for at, part in enumerate(parquet.iter_batches(n_rows, groups, [*{*names}], threads > 1)):
         if has_text and not at:  # A second reader would fetch the first pages again.
             n_bytes = max(sum(decoded(column).nbytes for column in part.columns), 1)
-            parquet.reader.set_batch_size(min(BATCH_ROWS, _BATCH_BYTES * len(part) // n_bytes + 1))
-        yield [part.column(name) for name in names]
+            n_rows = min(BATCH_ROWS, _BATCH_BYTES * len(part) // n_bytes + 1)
+            parquet.reader.set_batch_size(n_rows)
+        for start in range(0, len(part), n_rows):
+            yield [part.column(name)[start : start + n_rows] for name in names]
 
 
 def _convert_row_groups(
