@@ -17,13 +17,13 @@ import psutil
 import pytest
 
 import distgraph as dg
+from distgraph.cluster._codec import decode, encode
 from distgraph.cluster.launch._allocation import _worker_maker
 from distgraph.cluster.launch._compat import scale_sharing_gpus
 from distgraph.cluster.launch._network import Network
 from distgraph.cluster.launch._ranks import Task
 from distgraph.cluster.launch._start import _gpu_cluster
 from distgraph.cluster.runtime._find import find_team
-from distgraph.cluster.runtime._streams import _decode, _encode
 from distgraph.cluster.runtime._team import DaskTeam
 from distgraph.io.formats._generators import Rmat
 from tests.cases import assert_greedy, make_case
@@ -207,9 +207,9 @@ class OnGpu:
 
 def test_gpu_arrays_are_left_out_of_a_message_s_pickle():
     array = OnGpu()
-    pickled, buffers, (wrapped,) = _encode(([(1, 2, 3)], [(0, 1, array)]), on_device=True)
-    assert wrapped.data is array
-    assert _decode([pickled, buffers, [array]]) == ([(1, 2, 3)], [(0, 1, array)])
+    pickled, buffers, (set_aside,) = encode(([(1, 2, 3)], [(0, 1, array)]), 64, True)
+    assert set_aside is array
+    assert decode(pickled, buffers, [array]) == ([(1, 2, 3)], [(0, 1, array)])
 
 
 @pytest.mark.parametrize("has_rmm", [False, True])

@@ -4,7 +4,6 @@ MPI cannot cancel a collective. But as there is only this one, a rank that fails
 step the others are in, and send its error. So all ranks raise it, and no message is left over.
 """
 
-import io
 import os
 import pickle
 import sys
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from distgraph._errors import DistgraphError, InputError
+from distgraph.cluster._codec import decode, encode
 from distgraph.devices import _cupy
 from distgraph.devices._segments import offsets_of
 
@@ -35,7 +35,7 @@ class _Failure(NamedTuple):
 class _Encoded(NamedTuple):
     inline: bytes
     buffers: list[Any]
-    """These are the large buffers on the host, and then the arrays on the device."""
+    """The large buffers on the host, and then the arrays on the device."""
 
 
 def channel_of(comm: Any) -> "Channel":
@@ -128,15 +128,16 @@ class Channel:
             body, sizes, arrays = pickle.loads(inlines[rank])
             on_host = [np.empty(size, np.uint8) for size in sizes]
             on_device = [_cupy.load().empty(*array) for array in arrays]
-            incoming[rank] = body, on_host, on_device
             if on_device:  # The pool may have handed out memory that a kernel still reads.
                 _cupy.load().cuda.get_current_stream().synchronize()
             requests += self._post(self._comm.Irecv, [*on_host, *on_device], rank)
             requests += self._post(self._comm.Isend, outgoing[rank].buffers, rank)
+            # A large pickle is not inline, and comes as the host's last buffer.
+            incoming[rank] = body or on_host.pop(), on_host, on_device
         self._wait(requests)
         self._unusable = None
         return [
-            messages[rank] if rank == self.rank else _decode(*incoming[rank])
+            messages[rank] if rank == self.rank else decode(*incoming[rank])
             for rank in range(self.size)
         ]
 
@@ -152,24 +153,11 @@ class Channel:
         return [memoryview(received)[starts[rank] : starts[rank + 1]] for rank in range(self.size)]
 
     def _encode(self, message: Any) -> _Encoded:
-        on_host: list[Any] = []
-        on_device: list[Any] = []
-
-        def is_inline(buffer: pickle.PickleBuffer) -> bool:
-            if (raw := buffer.raw()).nbytes > INLINE_BYTES:
-                on_host.append(np.frombuffer(raw, np.uint8))
-            return raw.nbytes <= INLINE_BYTES
-
-        stream = io.BytesIO()
-        pickler = (_DevicePickler if self.is_cuda_aware else _HostPickler)(
-            stream, 5, buffer_callback=is_inline
-        )
-        pickler.on_device = on_device
-        pickler.dump(message)
-        body: bytes | None = stream.getvalue()
-        if stream.tell() > INLINE_BYTES:
-            body = None
-            on_host.append(np.frombuffer(stream.getbuffer(), np.uint8))
+        body, on_host, arrays = encode(message, INLINE_BYTES, self.is_cuda_aware)
+        if len(body) > INLINE_BYTES:
+            on_host.append(np.frombuffer(body, np.uint8))
+            body = b""
+        on_device = [_cupy.load().ascontiguousarray(array) for array in arrays]
         if on_device:
             _cupy.load().cuda.get_current_stream().synchronize()
         layout = [*map(len, on_host)], [(array.shape, array.dtype) for array in on_device]
@@ -200,31 +188,3 @@ class Channel:
 def _most_seconds() -> float:
     given = os.environ.get(SECONDS_VARIABLE, "")
     return float(given) if given.isdecimal() else _DEFAULT_SECONDS
-
-
-class _HostPickler(pickle.Pickler):
-    on_device: list[Any]
-
-
-class _DevicePickler(_HostPickler):
-    """A pickler that sets the device's arrays aside, for MPI to send from where they lie."""
-
-    def persistent_id(self, value: Any) -> int | None:
-        if not hasattr(type(value), "__cuda_array_interface__"):
-            return None
-        self.on_device.append(_cupy.load().ascontiguousarray(value))
-        return len(self.on_device) - 1
-
-
-class _Unpickler(pickle.Unpickler):
-    on_device: list[Any]
-
-    def persistent_load(self, position: int) -> Any:
-        return self.on_device[position]
-
-
-def _decode(body: bytes | None, on_host: list[Any], on_device: list[Any]) -> Any:
-    stream = io.BytesIO(on_host.pop() if body is None else body)
-    unpickler = _Unpickler(stream, buffers=on_host)
-    unpickler.on_device = on_device
-    return unpickler.load()

@@ -6,7 +6,6 @@ security settings, and a later job uses them again.
 """
 
 import asyncio
-import io
 import pickle
 import time
 from collections import defaultdict
@@ -15,11 +14,11 @@ from copy import copy
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import numpy as np
 from distributed.protocol import to_serialize
 
 from distgraph._errors import DistgraphError
 from distgraph._progress import Progress
+from distgraph.cluster._codec import decode, encode
 from distgraph.cluster.runtime._failures import link_error
 from distgraph.engine._exchange import COORDINATOR, Exchange
 
@@ -91,7 +90,9 @@ class DaskExchange(Exchange):
         if worker == self.worker:
             self._inboxes[worker].put(message)
         else:
-            frames = _encode(message, self.carries_device_arrays)
+            body, *parts = encode(message, _INLINE_BYTES, self.carries_device_arrays)
+            # Dask sends bare bytes faster than a list.
+            frames = [body, *([*map(to_serialize, own)] for own in parts)] if any(parts) else body
             self._loop.call_soon_threadsafe(self._enqueue, worker, frames)
 
     def receive(self, worker: int) -> Any:
@@ -102,7 +103,9 @@ class DaskExchange(Exchange):
                 if self._job.expired:
                     self._job.end(f"the client was silent for {LEASE_SECONDS:.0f} s")
             else:
-                return found if worker == self.worker else _decode(found)
+                if worker == self.worker:
+                    return found
+                return pickle.loads(found) if isinstance(found, bytes) else decode(*found)
         raise copy(self._job.ended)
 
     def report(self, progress: Progress) -> None:
@@ -156,53 +159,3 @@ class DaskExchange(Exchange):
                 if not delivered:
                     comm.abort()
                 self._pool.reuse(address, comm)
-
-
-class _DevicePickler(pickle.Pickler):
-    """A pickler that sets GPU arrays aside, so that Dask can pass their buffers to UCX."""
-
-    arrays: list[Any]
-
-    def persistent_id(self, value: Any) -> int | None:
-        if not hasattr(value, "__cuda_array_interface__") or isinstance(value, type):
-            return None
-        self.arrays.append(to_serialize(value))
-        return len(self.arrays) - 1
-
-
-class _DeviceUnpickler(pickle.Unpickler):
-    arrays: Sequence[Any]
-
-    def persistent_load(self, number: int) -> Any:
-        return self.arrays[number]
-
-
-def _encode(message: Any, on_device: bool) -> Any:
-    """Return a message as a pickle, or as ``[pickle, large buffers, GPU arrays]`` if any."""
-    buffers: list[Any] = []
-    arrays: list[Any] = []
-
-    def is_inline(buffer: pickle.PickleBuffer) -> bool:
-        if large := buffer.raw().nbytes > _INLINE_BYTES:
-            buffers.append(to_serialize(np.frombuffer(buffer.raw(), np.uint8)))
-        return not large
-
-    if on_device:
-        pickler = _DevicePickler(file := io.BytesIO(), 5, buffer_callback=is_inline)
-        pickler.arrays = arrays
-        pickler.dump(message)
-        pickled = file.getvalue()
-    else:
-        pickled = pickle.dumps(message, 5, buffer_callback=is_inline)
-    return [pickled, buffers, arrays] if buffers or arrays else pickled
-
-
-def _decode(frames: Any) -> Any:
-    if isinstance(frames, bytes):
-        return pickle.loads(frames)
-    pickled, buffers, arrays = frames
-    # Dask may leave a frame unaligned in a larger buffer, which kernels cannot use.
-    aligned = [buffer.copy() if buffer.ctypes.data % 8 else buffer for buffer in buffers]
-    unpickler = _DeviceUnpickler(io.BytesIO(pickled), buffers=aligned)
-    unpickler.arrays = arrays
-    return unpickler.load()
