@@ -121,10 +121,6 @@ class Exchange(ABC):
         """Return all workers' values, in the order of the workers."""
         return self.allreduce(value, list)
 
-    def exscan(self, count: int) -> int:
-        """Return the sum of the counts of the lower-numbered workers."""
-        return sum(self.allgather(count)[: self.worker])
-
     def barrier(self) -> None:
         """Return once every worker has called this."""
         self.allgather(None)

@@ -186,9 +186,8 @@ def _entrants(graph: dg.Graph) -> Iterator[tuple[str, Callable[[], Any], Check]]
             yield f"Matching, {variant}, {per_warp} a warp", run, checks.weight
     tiles = {(name, 16) for name in HEURISTICS} | {("first_fit", size) for size in TILE_SIZES}
     for heuristic, size in sorted(tiles):
-        for by_warp in (False, True):
-            name = f"Speculative, {heuristic}, a {'warp' if by_warp else 'thread'} for {size}"
-            yield name, partial(speculation(heuristic, size, by_warp), graph), checks.colors
+        name = f"Speculative, {heuristic}, tiles of {size}"
+        yield name, partial(speculation(heuristic, size), graph), checks.colors
     if _has_cusparse():
         yield "cuSPARSE csrcolor", partial(_csrcolor, _on_device(graph)), checks.colors
 

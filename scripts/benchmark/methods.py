@@ -16,14 +16,11 @@ from .timing import contest, ours, print_table
 TILE_SIZES = (4, 16, 64)
 
 
-def speculation(heuristic: str, tile: int, by_warp: bool = False) -> Callable[[dg.Graph], Any]:
+def speculation(heuristic: str, tile: int) -> Callable[[dg.Graph], Any]:
     """Return a speculative colouring to run on one block, whose ends suit any size of tile."""
 
     def solve(graph: dg.Graph) -> dg.Coloring:
-        with (
-            patch("distgraph.graph._tiles.TILE", tile),
-            patch("distgraph.algorithms.coloring._speculative.WARP_PER_TILE", by_warp),
-        ):
+        with patch("distgraph.graph._tiles.TILE", tile):
             return dg.color(graph, method="speculative", heuristic=heuristic)
 
     return solve

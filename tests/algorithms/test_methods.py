@@ -11,7 +11,7 @@ from distgraph.graph import _tiles
 from distgraph.io.formats._generators import Grid, Rmat, Uniform
 from tests import oracles
 from tests.cases import make_case, on_every_layer
-from tests.rigging import emulated_gpu, settings_of, window_of, workers_of
+from tests.rigging import emulated_gpu, window_of, workers_of
 
 VARIANT_KERNELS = {
     "thread": "retry_by_threads",
@@ -21,25 +21,18 @@ VARIANT_KERNELS = {
 }
 
 
-def warp_per_tile(value):
-    return settings_of({"algorithms.coloring._speculative.WARP_PER_TILE": value})
-
-
-@on_every_layer(st.sampled_from(HEURISTICS), st.booleans())
-def test_speculation_gives_the_oracle_s_colours(graph, plain, case, heuristic, by_warp):
+@on_every_layer(st.sampled_from(HEURISTICS))
+def test_speculation_gives_the_oracle_s_colours(graph, plain, case, heuristic):
     order = {"order": case["order"], "seed": case["seed"]}
-    with warp_per_tile(by_warp):
-        coloring = dg.color(graph, method="speculative", heuristic=heuristic, **order)
+    coloring = dg.color(graph, method="speculative", heuristic=heuristic, **order)
     dg.verify(graph, coloring)
     assert coloring.colors.tolist() == oracles.speculate(plain, heuristic, _tiles.TILE, **order)
 
 
-@pytest.mark.parametrize("by_warp", [False, True])
-def test_speculation_among_more_colours_than_a_word_has_bits(device, by_warp):
+def test_speculation_among_more_colours_than_a_word_has_bits(device):
     pairs = [(u, v) for u, v in combinations(range(96), 2) if (u + v) % 61 or u > 9]
     graph = dg.load(tuple(zip(*pairs, strict=True)), blocks=2, device=device)
-    with warp_per_tile(by_warp):
-        colors = dg.color(graph, method="speculative", heuristic="sdo").colors
+    colors = dg.color(graph, method="speculative", heuristic="sdo").colors
     assert colors.max() > 64
     assert colors.tolist() == oracles.speculate(
         oracles.plain(96, [(*e, 1) for e in pairs]), "sdo", 16

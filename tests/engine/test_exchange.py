@@ -56,13 +56,12 @@ def test_the_collectives(n_workers):
             exchange.gather_scatter(me, lambda values: [10 * value for value in values]),
             exchange.allgather(str(me)),
             exchange.allreduce_sum(me),
-            exchange.exscan(2),
             exchange.first_error(f"worker {me}" if me > 2 else None),
         )
 
     everyone, error = [*map(str, range(n_workers))], "worker 3" if n_workers > 3 else None
     assert ThreadTeam(n_workers).run(job) == [
-        (10 * me, everyone, sum(range(n_workers)), 2 * me, error) for me in range(n_workers)
+        (10 * me, everyone, sum(range(n_workers)), error) for me in range(n_workers)
     ]
 
 

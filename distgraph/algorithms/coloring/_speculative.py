@@ -26,8 +26,6 @@ _FIRST_FIT, _SDO, _MAX_OUT, _MIN_OUT = range(len(HEURISTICS))
 _CONSTANTS = constants("i4", OPEN=OPEN, FIRST_FIT=_FIRST_FIT, SDO=_SDO, MAX_OUT=_MAX_OUT)
 PROGRAM = (*ROW_HEADERS, _CONSTANTS, Path(__file__).with_name("speculative.cu"))
 
-WARP_PER_TILE = False
-"""Whether a GPU gives each tile to a warp, rather than to a thread. It changes no answer."""
 _FEW_OPEN = 1 / 256
 _SLOW_FALL = 7 / 8
 
@@ -40,7 +38,6 @@ def speculate(run: Run, order: Order, heuristic: str) -> DeviceArray:
     rule = (
         np.uint32(HEURISTICS.index(heuristic)),
         np.uint32(_tiles.TILE),
-        np.bool_(WARP_PER_TILE),
         np.uint32(run.exchange.allreduce(shard.largest_degree, max) + 1),
     )
     n_open = shard.n_vertices
@@ -102,7 +99,6 @@ def _color_tiles(
     scores: HostArray,
     heuristic: int,
     tile_size: int,
-    by_warp: bool,
     most_colors: int,
 ) -> None:
     """First-fit the open vertices of each tile into ``fresh``, highest score first.

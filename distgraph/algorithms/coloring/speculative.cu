@@ -1,9 +1,8 @@
 // Speculative colouring. A tile writes only its own fresh colours, and reads no other tile's.
 
-template <typename Team>
 struct Tile {
     Block block;
-    Team lanes;
+    Lanes<1> lanes;  // One thread colours the whole tile.
     uint32 begin, size;
     const int* settled;
     int* fresh;
@@ -19,7 +18,6 @@ struct Tile {
     DEVICE int64 saturation(uint32 v) const {
         int largest = OPEN, count = 0;
         EACH_ARC(arc, v) largest = max(largest, color_of(block.neighbor(arc)));
-        largest = lanes.most(largest);
         for (int lowest = 0; lowest <= largest; lowest += 64) count += __popcll(colors_from(v, lowest));
         return count;
     }
@@ -32,20 +30,13 @@ struct Tile {
         if (heuristic == SDO) return saturation(v) << 32 | degree;
         uint32 outside = 0;
         EACH_ARC(arc, v) outside += !holds(block.neighbor(arc));
-        outside = lanes.sum(outside);
         return int64(heuristic == MAX_OUT ? outside : 0x7fffffffu - outside) << 32 | degree;
     }
 
-    DEVICE void set(uint32 v, int color, int64 score) const {
-        lanes.sync();
-        if (lanes.leads()) fresh[v] = color, scores[v] = score;
-        lanes.sync();
-    }
-
     DEVICE void color(uint32 heuristic) const {
-        for (uint32 v = begin; holds(v); ++v) set(v, settled[v], OPEN);
+        for (uint32 v = begin; holds(v); ++v) fresh[v] = settled[v], scores[v] = OPEN;
         for (uint32 v = begin; holds(v); ++v)
-            if (fresh[v] == OPEN) set(v, OPEN, score(v, heuristic));
+            if (fresh[v] == OPEN) scores[v] = score(v, heuristic);
         while (true) {
             uint32 chosen = begin;
             for (uint32 v = begin; holds(v); ++v)
@@ -54,31 +45,24 @@ struct Tile {
             uint32 lowest = 0;
             uint64 free;
             while (!(free = ~colors_from(chosen, lowest))) lowest += 64;
-            set(chosen, lowest + __ffsll(free) - 1, OPEN);
+            fresh[chosen] = lowest + __ffsll(free) - 1, scores[chosen] = OPEN;
             if (heuristic != SDO) continue;
             for (uint32 arc = block.first_arc_from(chosen, begin); arc < block.row_end(chosen); ++arc) {
                 const uint32 neighbor = block.neighbor(arc);
                 if (!holds(neighbor)) break;
-                if (fresh[neighbor] == OPEN) set(neighbor, OPEN, score(neighbor, SDO));
+                if (fresh[neighbor] == OPEN) scores[neighbor] = score(neighbor, SDO);
             }
         }
     }
 };
 
-template <uint32 COUNT>
-DEVICE void each_tile(const Block& block, const int* settled, int* fresh, int64* scores, uint32 heuristic,
-                      uint32 size) {
-    const uint32 n_tiles = (block.stop - block.first + size - 1) / size;
-    for (uint32 tile = thread_number() / COUNT; tile < n_tiles; tile += thread_count() / COUNT) {
-        const uint32 begin = block.first + tile * size;
-        Tile<Lanes<COUNT>>{block, {}, begin, min(size, block.stop - begin), settled, fresh, scores}.color(heuristic);
-    }
-}
-
 KERNEL color_tiles(ROW_PARAMETERS, const int* settled, int* fresh, int64* scores, uint32 heuristic,
-                   uint32 tile_size, bool by_warp, uint32 most_colors) {
-    if (by_warp) each_tile<WARP>(BLOCK, settled, fresh, scores, heuristic, tile_size);
-    else each_tile<1>(BLOCK, settled, fresh, scores, heuristic, tile_size);
+                   uint32 tile_size, uint32 most_colors) {
+    const uint32 n_tiles = (stop - first + tile_size - 1) / tile_size;
+    for (uint32 tile = thread_number(); tile < n_tiles; tile += thread_count()) {
+        const uint32 begin = first + tile * tile_size;
+        Tile{BLOCK, {}, begin, min(tile_size, stop - begin), settled, fresh, scores}.color(heuristic);
+    }
 }
 
 KERNEL keep_winners(ROW_PARAMETERS, ORDER_PARAMETERS, const int* fresh, int* settled) {
