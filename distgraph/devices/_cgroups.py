@@ -34,7 +34,8 @@ def cpu_quotas() -> list[int]:
         names = ["cpu.max"] if is_v2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         with suppress(OSError, ValueError):
             quota, period = map(int, " ".join((folder / one).read_text() for one in names).split())
-            quotas += [-(-quota // period)] * (quota > 0)
+            if quota > 0:
+                quotas.append(-(-quota // period))
     return quotas
 
 

@@ -68,6 +68,7 @@ class CudaDevice:
     name = "gpu"
 
     def __init__(self) -> None:
+        # A GPU is current for one thread only.
         self.xp, self.threads = _cupy.load(), Threads(1)
         current = self.xp.cuda.Device()
         self._number = current.id

@@ -8,7 +8,7 @@ import pyarrow as pa
 from distgraph.devices import _cgroups
 
 _RESERVED_BYTES = 64 << 20
-"""This is left for the code that is still to be loaded or compiled."""
+"""The bytes kept free for the code that is still to be loaded or compiled."""
 
 
 def free_bytes(process_limit: int | None) -> dict[str, int]:

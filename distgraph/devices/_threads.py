@@ -20,7 +20,7 @@ R = TypeVar("R")
 
 _pool_thread = threading.local()
 
-# These are read once, as OpenMP and Numba do. Starting a Dask nanny later sets the first to 1.
+# Read once, as OpenMP and Numba do: starting a Dask nanny later sets OMP_NUM_THREADS to 1.
 _THREAD_LIMITS = [
     int(found[1])
     for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")

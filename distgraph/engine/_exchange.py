@@ -25,9 +25,9 @@ class Exchange(ABC):
 
     carries_device_arrays = False
     may_lose_workers = True
-    """This says whether the job would be run again if a worker were lost."""
+    """Whether the job would be run again if a worker were lost."""
     memory_limit: int | None = None
-    """This is the size in bytes at which the cluster would kill this worker, if there is one."""
+    """The size in bytes at which the cluster would kill this worker, if there is one."""
 
     def __init__(self, worker: int, n_workers: int) -> None:
         self.worker = worker

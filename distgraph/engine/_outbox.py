@@ -25,8 +25,7 @@ class Outbox(ABC):
         self._shard = shard
 
     def swap(self, later: int = 0) -> tuple[DeviceArray | None, Tally]:
-        """Run a step. Return the words for this worker as a flat array of pairs, and the total
-        tally.
+        """Run a step, and return the flat array of words for this worker, and the total tally.
 
         The words must be used before anything else is put in the outbox.
         """

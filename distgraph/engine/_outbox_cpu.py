@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._jit import inline, kernel, prefetch, select, unsigned
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._outbox import Outbox
@@ -41,7 +40,6 @@ class CpuOutbox(Outbox):
 
     def __init__(self, exchange: Exchange, shard: Shard, to_owners: bool = False) -> None:
         super().__init__(exchange, shard)
-        assert isinstance(shard.device, CpuDevice)
         self._threads, routes = shard.device.threads, shard.routes
         # Racing threads may each send a word for the same ghost. Untouched pages cost no memory.
         sends = to_owners * self._threads.count

@@ -30,7 +30,7 @@ OUTBOX_HEADERS: Program = (
 PROGRAM: Program = (*OUTBOX_HEADERS, Path(__file__).with_name("outbox.cu"))
 
 EAGER_WORDS = 1 << 15
-"""This many words are downloaded with the counters, which costs less than a second download."""
+"""The number of words downloaded with the counters, which costs less than a second download."""
 
 
 class CudaOutbox(Outbox):

@@ -166,17 +166,10 @@ class Shard:
 
     def moved_to(self, device: Device, all_on_gpus: bool) -> "Shard":
         """Return this shard with its arrays on ``device``. They are there, or on the host."""
-        if self.device.name == device.name:
-            return replace(self, device=device, all_on_gpus=all_on_gpus)
-        return Shard(
-            device,
-            [block.moved(device.put) for block in self.blocks],
-            self.block_bounds,
-            self.worker_bounds,
-            Routes._make([*map(device.put, self.routes.arrays), *self.routes[5:]]),
-            device.put(self.keys),
-            device.put(self.degrees),
-            all_on_gpus,
-            self.fingerprint,
-            None if self.masses is None else device.put(self.masses),
-        )
+        moved = replace(self, device=device, all_on_gpus=all_on_gpus)
+        if self.device.name != device.name:
+            moved.blocks = [block.moved(device.put) for block in self.blocks]
+            moved.routes = Routes._make([*map(device.put, self.routes.arrays), *self.routes[5:]])
+            moved.keys, moved.degrees = device.put(self.keys), device.put(self.degrees)
+            moved.masses = None if self.masses is None else device.put(self.masses)
+        return moved

@@ -30,7 +30,7 @@ class BatchJob:
     cpus_per_task: int | None = None
     mib_per_task: int | None = None
     setup: Sequence[str] = ()
-    """These lines of shell run before the launch."""
+    """Lines of shell to run before the launch."""
 
     def __post_init__(self) -> None:
         # No way of quoting works in every version of a batch system, so only plain names pass.

@@ -15,7 +15,7 @@ import psutil
 
 from distgraph._arguments import one_of
 from distgraph._errors import DistgraphError, InputError, option, warn
-from distgraph.cluster.launch._ranks import COUNT_VARIABLE
+from distgraph.cluster.launch._ranks import COUNT_VARIABLE, is_under_pals
 
 PROTOCOLS = ("tls", "tcp", "ucx")
 START_SECONDS = 120
@@ -25,7 +25,7 @@ HTTP_ADDRESS = f"{LOOPBACK}:0"
 NO_DASHBOARD = {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
 
 VERBOSE = "distgraph.verbose"
-"""This key of Dask's settings, which workers inherit, turns on Dask's log."""
+"""The key of Dask's settings that turns on Dask's log. Workers inherit it."""
 
 _RMM_POOL_BYTES = 1 << 28
 _INSTALL_EXTRA = "install distgraph with the extra cuda12 or cuda13"
@@ -131,10 +131,10 @@ def interrupts_deferred() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def wait_for_workers(client: Any, count: int, check: Callable[[], object] = bool) -> None:
+def wait_for_workers(client: Any, count: int, check: Callable[[], None] = lambda: None) -> None:
     """Return once the cluster has this many workers. Meanwhile ``check`` may raise to give up."""
     deadline = time.monotonic() + START_SECONDS
-    advice = f"; if that count is wrong, set {COUNT_VARIABLE}" * ("PALS_RANKID" in os.environ)
+    advice = f"; if that count is wrong, set {COUNT_VARIABLE}" if is_under_pals() else ""
     while (joined := len(client.nthreads())) < count:
         check()
         if time.monotonic() > deadline:

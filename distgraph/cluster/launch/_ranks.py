@@ -13,7 +13,7 @@ from distgraph._errors import option, spelt, warn
 from distgraph.devices._threads import available_cores, default_threads, pinned_cores
 
 COUNT_VARIABLE = "DISTGRAPH_TASKS"
-"""This gives the number of tasks to a launcher that does not say it."""
+"""The variable that holds the number of tasks, where the launcher does not say it."""
 _BATCH_VARIABLES = (
     "SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_RESTART_COUNT", "PBS_JOBID", "LSB_JOBID", "JOB_ID",
     "SGE_TASK_ID",
@@ -28,9 +28,9 @@ class _Launcher(NamedTuple):
     """The variables that a launcher sets."""
 
     numbers: Sequence[str]
-    """These hold the first four fields of `Task`."""
+    """The variables that hold the first four fields of `Task`."""
     names: Sequence[str]
-    """These tell launches apart. Unlike the batch system's, they reach every node."""
+    """The variables that tell launches apart. Unlike the batch system's, they reach every node."""
 
 
 # They are tried before Slurm's, which MPI ranks inherit from the step that started MPI's daemons.
@@ -68,11 +68,16 @@ def this_task() -> Task | None:
     return task if task and task.n_tasks > 1 else None
 
 
+def is_under_pals() -> bool:
+    """Return whether the launcher is HPE's PALS, whose number of tasks may be a guess."""
+    return "PALS_RANKID" in os.environ
+
+
 def warn_of_unread_launcher() -> None:
     """Warn if a launcher seems to have started this process, but its task cannot be read."""
     signs, env = [name for name in _SIGNS if name in os.environ], os.environ
     if signs and not _read_task() and "SLURM_PTY_PORT" not in env and env.get("PMI_SIZE") != "1":
-        count = f" or set {COUNT_VARIABLE} to the number of tasks," * ("PALS_RANKID" in signs)
+        count = f" or set {COUNT_VARIABLE} to the number of tasks," if is_under_pals() else ""
         warn(
             f"{signs[0]} is set, but this launcher's other variables cannot be read, so every task "
             f"runs the whole job alone; {spelt('pass comm= to load', 'pass --protocol mpi')},"

@@ -50,10 +50,7 @@ def connection_file(task: Task, connection: ConnectionInfo) -> Iterator[None]:
     with _writing_beside(folder := _folder(task)):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700)
-        draft = folder / "draft"
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps(connection))
-        draft.rename(folder / _FILE_NAME)
+        _publish(connection, folder / _FILE_NAME, task)
     try:
         yield
         _formed.set()
@@ -91,10 +88,7 @@ def announcing_failure(task: Task | None) -> Iterator[None]:
         if task and not (_formed.is_set() or isinstance(error, OtherTaskFailed)):
             with suppress(DistgraphError), _writing_beside(folder := _folder(task)):
                 cause = getattr(error, "_with_flags", None) or repr(error)
-                draft = folder.with_suffix(f".{task.rank}")
-                draft.touch(mode=0o600)
-                draft.write_text(json.dumps(f"task {task.rank} failed: {cause}"))
-                draft.replace(folder.with_suffix(_FAILED))
+                _publish(f"task {task.rank} failed: {cause}", folder.with_suffix(_FAILED), task)
         raise
 
 
@@ -109,6 +103,14 @@ def raise_if_another_failed(task: Task) -> None:
                 path.unlink()
             elif path == note and status.st_uid == os.getuid() and status.st_mtime > launched:
                 raise OtherTaskFailed(json.loads(path.read_text()))
+
+
+def _publish(value: object, path: Path, task: Task) -> None:
+    """Write a JSON file that only this user can read, and that appears whole or not at all."""
+    draft = path.with_suffix(f".{task.rank}")
+    draft.touch(mode=0o600)
+    draft.write_text(json.dumps(value))
+    draft.replace(path)
 
 
 @contextmanager

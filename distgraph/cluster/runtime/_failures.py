@@ -14,7 +14,7 @@ from distgraph._errors import DistgraphError
 from distgraph.engine._team import WorkerLost
 
 _LOCAL_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.EADDRNOTAVAIL}
-"""These say that this process has run out of something, whatever the state of its peer."""
+"""The errors by which this process has run out of something, whatever the state of its peer."""
 
 
 class Failure(NamedTuple):

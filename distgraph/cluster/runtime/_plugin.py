@@ -127,7 +127,7 @@ class Plugin(WorkerPlugin):
                 if job.ended:
                     raise copy(job.ended)
                 function, args = pickle.loads(call or self.take(job_id))
-                first = [exchange] * bool(exchange)
+                first = [exchange] if exchange else []
                 return cloudpickle.dumps(function(*first, *self.resolve(args)))
             except BaseException as error:  # An exit, say, would otherwise stop the event loop.
                 return Failure.of(error)

@@ -45,7 +45,7 @@ _ABORT_SECONDS = 2.0
 _CLOSED = "the Dask client is closed or has lost its scheduler"
 _REACH_SECONDS = 2.0
 _reachable: weakref.WeakKeyDictionary[Any, dict[str, bool]] = weakref.WeakKeyDictionary()
-"""For each client, this says which of the workers that it has tried take its own connections."""
+"""For each client, whether each worker that it has tried accepts a direct connection."""
 
 
 class _RemoteWorkerLocal(WorkerLocal[Any]):

@@ -18,7 +18,7 @@ from distgraph.graph._shard import Shard
 
 _FETCHING, _ROUTING = Footprint(32, 24, arc=12), Footprint(50, 58)
 BUILDING = _FETCHING + _ROUTING
-"""A worker's device takes this much for each unit of the widened shard while it builds that."""
+"""The device's bytes for each vertex, ghost and arc of the widened shard, while it is built."""
 _ROUTES = Footprint(22, 28)
 HELD = Footprint(38, 44, arc=4.3)
 _WHAT = "at distance 2 a worker also holds its ghosts' rows, which"

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
-from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._cuda import CudaDevice
 from distgraph.devices._device import Device
 from distgraph.devices._jit import inline, kernel, read_only
@@ -94,7 +93,6 @@ def listed_ranks(device: Device, order: Order) -> DeviceArray:
     if isinstance(device, CudaDevice):
         device.launch(_PROGRAM, "rank_vertices", count, *order, np.int64(count), ranks)
     else:
-        assert isinstance(device, CpuDevice)
         device.threads.split(lambda part: _list_ranks(order, part.start, part.stop, ranks), count)
     return ranks
 
@@ -107,7 +105,6 @@ def vertex_hashes(shard: Shard, seed: int) -> DeviceArray:
     if isinstance(device, CudaDevice):
         device.launch(_PROGRAM, "hash_vertices", len(keys), keys, np.int64(len(keys)), salt, hashes)
     else:
-        assert isinstance(device, CpuDevice)
         device.threads.split(lambda part: _hash_vertices(keys[part], salt, hashes[part]), len(keys))
     return hashes
 

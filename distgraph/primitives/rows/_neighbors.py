@@ -16,7 +16,7 @@ PROGRAM = (*ROW_HEADERS, Path(__file__).with_name("neighbors.cu"))
 
 
 def neighbor_sums(run: Run, values: DeviceArray, wanted: DeviceArray) -> DeviceArray:
-    """Return a local array with the sum of an int64 one around each wanted vertex, and else 0."""
+    """Return a local array of each wanted vertex's sum of its neighbours' int64 values, or 0."""
     return _reduced(run, values, wanted, np.False_)
 
 

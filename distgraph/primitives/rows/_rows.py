@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
-from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._cuda import CudaDevice, Program
 from distgraph.devices._device import Device
 from distgraph.devices._jit import inline, unsigned
@@ -62,7 +61,6 @@ class RowStep:
             for block, *own in calls:
                 self.on_block(device, block, *own)
             return
-        assert isinstance(device, CpuDevice)
         ended = Event()
 
         def visit(block: Block, low: int | None, high: int, own: list[Any]) -> None:

@@ -22,10 +22,10 @@ SLICE_BITS = 8
 N_SLICES = 1 << SLICE_BITS
 """The top bits of a sort key cut the order into this many slices. A batch is a run of slices."""
 BATCH_FACTOR = 3.0
-"""The number of batches is this times the fifth root of a block's ghosts: 20 for 10^4, and 120 for
-10^8.
+"""The number of batches over the fifth root of a block's ghosts.
 
-More batches leave fewer vertices blocked, but each costs a step.
+That gives 20 batches for 10^4 ghosts, and 120 for 10^8. More batches leave fewer vertices
+blocked, but each costs a step.
 """
 _SAMPLES = 1 << 12
 _MOST_PREFIXES = 12
