@@ -15,7 +15,7 @@ from distgraph.devices._select import why_no_gpu
 from tests.rigging import emulated_gpu
 from tests.s3 import Service
 
-pytest.register_assert_rewrite("tests.cases")
+pytest.register_assert_rewrite("tests.cases", "tests.rank_checks")
 settings.register_profile(
     "seeded",
     derandomize=True,
