@@ -1,4 +1,7 @@
-"""What later releases must keep. Entries may be added here, but never changed or removed."""
+"""What users rely on: the public names, flags, JSON keys and fast answers.
+
+Add entries freely. Change one only to correct a wrong default, and say so in the changelog.
+"""
 
 import hashlib
 import inspect

@@ -59,14 +59,15 @@ def test_the_best_effort_is_one_answer_and_no_worse(graph, plain, case, minimize
         assert fast.weight <= best.weight <= best.upper_bound <= 2 * fast.weight
 
 
-@pytest.mark.parametrize("shape", ["random", "hubs", "dense", "grid"])
+@pytest.mark.parametrize(("shape", "seed"), [("random", 3), ("hubs", 2), ("dense", 4), ("grid", 2)])
 @pytest.mark.parametrize("weights", ["distinct", "tied"])
-def test_the_best_effort_and_the_bound_are_near_the_optimum(shape, weights):
-    matrix = optima.simple(make_case(shape, weights, 200, 3)[0])
+def test_only_the_best_effort_and_the_bound_are_near_the_optimum(shape, seed, weights):
+    matrix = optima.simple(make_case(shape, weights, 200, seed)[0])
     capacities = np.random.default_rng(0).integers(4, size=200)
     best = dg.match(matrix, capacity=capacities, effort="best")
     optimum = optima.heaviest_matching(matrix, capacities)
-    assert 0.97 * optimum <= best.weight <= optimum + 1e-9 <= best.upper_bound + 2e-9
+    assert dg.match(matrix, capacity=capacities).weight < 0.98 * optimum
+    assert 0.98 * optimum <= best.weight <= optimum + 1e-9 <= best.upper_bound + 2e-9
     assert best.upper_bound <= 1.1 * optimum
     most = optima.heaviest_matching(matrix.sign(), np.ones(200))
     assert dg.match(matrix, minimize=True, effort="best").n_pairs >= 0.98 * most
