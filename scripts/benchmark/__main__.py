@@ -1,43 +1,28 @@
 """Time distgraph and its peers in one run, and print Markdown tables. It needs Linux.
 
-    python -m scripts.benchmark peers blocks --graphs FOLDER
+    python -m scripts.benchmark peers quality --graphs FOLDER
 
-The peers come with the extra `benchmark`, g++, and Debian's libcolpack-dev and liblemon-dev.
+The peers come with the extra `benchmark`, g++, and Debian's libcolpack-dev.
 """
 
 import argparse
 import platform
+import re
 from pathlib import Path
 
 import distgraph as dg
 from distgraph.devices._threads import available_cores
 
-from . import (
-    assignment,
-    calls,
-    gpu,
-    loading,
-    memory,
-    methods,
-    refinement,
-    scaling,
-    solvers,
-    speed,
-    uses,
-    zoltan,
-)
+from . import assignment, gpu, loading, memory, refinement, scaling, speed, uses, zoltan
+from .timing import PRINTED
 
+ROOT = Path(__file__).resolve().parents[2]
 PARTS = {
     part.__name__: part
     for part in (
-        *(calls.from_matrix, calls.hashed_ids, calls.two_workers),
-        *(speed.peers, speed.stress, methods.speculative),
-        *(refinement.quality, refinement.best, refinement.exact, uses.jacobian, uses.duplicates),
-        *(assignment.optimal, assignment.capacities, assignment.buckets),
-        *(solvers.hierarchy, solvers.multigrid, solvers.stars, solvers.ties),
-        *(scaling.scaling, scaling.workers, scaling.blocks, scaling.modelled, zoltan.zoltan),
-        *(scaling.chains, scaling.cores, scaling.sizes),
-        *(loading.csv, loading.growth, loading.ghosts, memory.memory),
+        *(speed.peers, loading.csv, uses.uses, uses.multigrid),
+        *(refinement.quality, refinement.best, assignment.optimal),
+        *(scaling.cores, scaling.two_workers, zoltan.zoltan, memory.memory, loading.ghosts),
         *(gpu.gpu_present, gpu.gpu, gpu.gpu_loading, gpu.variants),
         *(gpu.gpu_blocks, gpu.gpu_workers),
     )
@@ -56,14 +41,27 @@ def main() -> None:
     add("--scale", type=int, default=19, help="of the generated graphs (default: 19)")
     add("--repeats", type=int, default=3, help="timings behind each median (default: 3)")
     add("--graphs", type=Path, metavar="FOLDER", help="public graphs, with a reference.tsv")
-    add("--plot", type=Path, metavar="FILE", help="where `peers` or `modelled` saves its plot")
-    add("--baseline", metavar="COMMIT", help="what `scaling` compares with (default: this tree)")
+    add("--update-docs", action="store_true", help="put the tables into the README and docs/")
     args = parser.parse_args()
     print(
         f"distgraph {dg.__version__}, Python {platform.python_version()}, {available_cores()} cores"
     )
     for name in args.parts:
         PARTS[name](args)
+        if args.update_docs:
+            _update_docs()
+
+
+def _update_docs() -> None:
+    """Replace the rows of each table in the manual that has the header of a printed one."""
+
+    def updated(table: re.Match[str]) -> str:
+        rows = PRINTED.get(table[1])
+        return table[0] if rows is None else "\n".join([table[1], table[2], *rows])
+
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        pattern = r"(?m)^(\|.*)\n(\| ---.*)(?:\n\|.*)*"
+        page.write_text(re.sub(pattern, updated, page.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":

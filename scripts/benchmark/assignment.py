@@ -1,26 +1,18 @@
-"""Capacities, costs, values and buckets: their quality beside exact optima, and their speed."""
+"""Capacities, costs and values: their quality beside exact optima."""
 
 import argparse
-import json
 import math
-import statistics
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import scipy.sparse
 import scipy.spatial
 
 import distgraph as dg
 
-from . import graphs, optima
-from .timing import in_turns, milliseconds, print_table
+from . import optima
+from .timing import print_table
 
 
 def small_graphs(n: int, seed: int = 0) -> Iterator[tuple[str, Any]]:
@@ -59,15 +51,8 @@ def optimal(args: argparse.Namespace) -> None:
             *worths / optima.heaviest_set(small, values),
         )
         rows.append([name, *(f"{share:.1%}" for share in shares)])
-    header = [
-        "Weight, fast",
-        "Best",
-        "Bound",
-        "Pairs by cost, fast",
-        "Best",
-        "Set's value, fast",
-        "Best",
-    ]
+    header = ["Weight: `fast`", "`best`", "`upper_bound`", "Pairs by cost: `fast`", "`best`"]
+    header += ["A set's value: `fast`", "`best`"]
     print_table("Shares of the exact optimum", ["Graph", *header], rows)
     rows = []
     for shape, density in (((1000, 1000), 0.005), ((1000, 3000), 0.003), ((500, 500), 1.0)):
@@ -82,65 +67,4 @@ def optimal(args: argparse.Namespace) -> None:
                 f"{most:,} for {least:.1f}",
             ]
         )
-    print_table("Pairs and their cost", ["Assignment", "Fast", "Best", "Optimum"], rows)
-
-
-def capacities(args: argparse.Namespace) -> None:
-    """Time capacity 3 against NetworKit's b-Suitor, on one thread, without loading."""
-    import networkit
-
-    networkit.setNumberOfThreads(1)
-    rows, ratios = [], []
-    for case in graphs.generated(args.scale):
-        edges = scipy.sparse.triu(case.matrix, format="coo")
-        theirs = networkit.Graph(edges.shape[0], weighted=True)
-        theirs.addEdges((edges.data, (edges.row.astype(np.uint64), edges.col.astype(np.uint64))))
-        graph, matcher = dg.load(case.matrix, threads=1, device="cpu"), list[Any]()
-
-        def peer(theirs: Any = theirs, matcher: list[Any] = matcher) -> None:
-            matcher[:] = [networkit.matching.BSuitorMatcher(theirs, 3)]
-            matcher[0].run()
-
-        calls = peer, partial(dg.match, graph, capacity=3)
-        peer_ms, own_ms = in_turns([partial(milliseconds, call) for call in calls], args.repeats)
-        share = dg.match(graph, capacity=3).weight / matcher[0].getBMatching().weight()
-        ratios.append(peer_ms / own_ms)
-        rows.append([case.name, peer_ms, own_ms, ratios[-1], f"{share:.9f}"])
-    rows.append(["Geometric mean", "", "", statistics.geometric_mean(ratios), ""])
-    print_table(
-        "Capacity 3", ["Graph", "NetworKit, ms", "Ours, ms", "Ratio", "Our weight / its"], rows
-    )
-
-
-def buckets(args: argparse.Namespace) -> None:
-    """Compare a set on ten million (document, bucket) rows with a plain one, file to file."""
-    rng, count, hub = np.random.default_rng(0), 10**7, 10**6
-    documents = np.arange(count) // 5
-    in_buckets = rng.integers(1, count // 2, size=count)
-    in_buckets[: 5 * hub : 5] = 0
-    jobs = {
-        "Plain": (rng.integers(count // 5, size=count), []),
-        "Buckets": (in_buckets, ["--side", "rows"]),
-        "Buckets, with --assign": (in_buckets, ["--side", "rows", "--assign"]),
-    }
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name, (targets, flags) in jobs.items():
-            pq.write_table(
-                pa.table({"source": documents, "target": targets}), f"{folder}/in.parquet"
-            )
-            words = ["mis", f"{folder}/in.parquet", "-o", f"{folder}/out.parquet", *flags]
-            runs = [_measured(words) for _ in range(args.repeats + 1)][1:]
-            rows.append([name, *map(statistics.median, zip(*runs, strict=True))])
-    print_table(
-        "Ten million rows, loading and writing counted", ["Set", "Seconds", "Peak MiB"], rows
-    )
-
-
-def _measured(words: list[str]) -> tuple[float, float]:
-    """Return the seconds of a command's stages, and the peak of its resident MiB."""
-    report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    code = f"import sys; from distgraph.cli._main import main; main(sys.argv[1:]); {report}"
-    command = [sys.executable, "-c", code, *words, "--json", "--quiet"]
-    facts, peak = subprocess.check_output(command, timeout=600).splitlines()
-    return sum(json.loads(facts)["seconds"].values()), int(peak) / 1024
+    print_table("Pairs and their cost", ["Assignment", "`fast`", "`best`", "Optimum"], rows)

@@ -24,9 +24,10 @@ from distgraph.cli._main import main
 from distgraph.devices._select import why_no_gpu
 
 from . import checks, graphs
-from .methods import TILE_SIZES, speculation
 from .scaling import JOBS, require_one_answer
 from .timing import Check, in_turns, milliseconds, print_table
+
+TILE_SIZES = (4, 16, 64)
 
 
 def gpu_present(args: argparse.Namespace | None = None) -> None:
@@ -97,7 +98,7 @@ def gpu_blocks(args: argparse.Namespace) -> None:
 
 def gpu_workers(args: argparse.Namespace) -> None:
     """Time two dask-cuda workers, over TLS and, where it is installed, UCX."""
-    protocols = ["tls", *["ucx"] * bool(importlib.util.find_spec("distributed_ucxx"))]
+    protocols = ["tls", "ucx"] if importlib.util.find_spec("distributed_ucxx") else ["tls"]
     _share_a_gpu(args, {name: partial(dg.start_cluster, 2, "gpu", name) for name in protocols})
 
 
@@ -172,7 +173,7 @@ def _rows(case: graphs.Case, graph: dg.Graph, floor: float) -> Iterator[list[obj
         before = pool.total_bytes()
         result = run()
         peak = (pool.total_bytes() - before) / 2**20
-        values = result.get() if isinstance(result, cupy.ndarray) else result._values
+        values = result.get() if isinstance(result, cupy.ndarray) else result.local
         seconds = median_seconds(run)
         yield [name, seconds * 1e3, seconds / floor, peak, check(case.matrix, values)]
 
@@ -187,7 +188,7 @@ def _entrants(graph: dg.Graph) -> Iterator[tuple[str, Callable[[], Any], Check]]
     tiles = {(name, 16) for name in HEURISTICS} | {("first_fit", size) for size in TILE_SIZES}
     for heuristic, size in sorted(tiles):
         name = f"Speculative, {heuristic}, tiles of {size}"
-        yield name, partial(speculation(heuristic, size), graph), checks.colors
+        yield name, partial(_speculate, graph, heuristic, size), checks.colors
     if _has_cusparse():
         yield "cuSPARSE csrcolor", partial(_csrcolor, _on_device(graph)), checks.colors
 
@@ -195,6 +196,12 @@ def _entrants(graph: dg.Graph) -> Iterator[tuple[str, Callable[[], Any], Check]]
 def _match(graph: dg.Graph, variant: str, per_warp: int) -> dg.Matching:
     with patch("distgraph.algorithms.matching._variants.VERTICES_PER_WARP", per_warp):
         return dg.match(graph, variant=variant)
+
+
+def _speculate(graph: dg.Graph, heuristic: str, tile: int) -> dg.Coloring:
+    """Return a speculative colouring of one block, whose ends suit any size of tile."""
+    with patch("distgraph.graph._tiles.TILE", tile):
+        return dg.color(graph, method="speculative", heuristic=heuristic)
 
 
 def _on_device(graph: dg.Graph) -> Any:

@@ -2,7 +2,7 @@
 
 import csv
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,6 @@ import scipy.sparse
 
 import distgraph as dg
 from distgraph.io.formats._generators import Grid, Rmat, Uniform
-
-LARGE_EDGES = 500_000
 
 
 @dataclass
@@ -29,9 +27,10 @@ class Case:
         """The adjacency matrix, which is symmetric and has sorted rows and no diagonal."""
         return matrix_of(self.data)
 
-    @property
-    def n_edges(self) -> int:
-        return self.matrix.nnz // 2
+    @cached_property
+    def upper(self) -> scipy.sparse.coo_array:
+        """The matrix's upper triangle, which lists each edge once."""
+        return scipy.sparse.triu(self.matrix, format="coo")
 
 
 def matrix_of(data: Any) -> scipy.sparse.csr_array:
@@ -52,17 +51,7 @@ def generated(scale: int) -> list[Case]:
 
 def tied(case: Case) -> Case:
     """Return the same graph with tied weights."""
-    pattern = matrix_of(replace(case.data, weighted=False))
-    return Case(f"{case.name}, tied", scipy.sparse.triu(pattern) * 0.5)
-
-
-def with_hub(degree: int) -> Case:
-    """Return a uniform graph with one more vertex, which is adjacent to all others."""
-    edges = scipy.sparse.triu(matrix_of(Uniform(degree)), format="coo")
-    spokes = np.random.default_rng(0).random(degree)
-    ends = np.append(edges.row, np.arange(degree)), np.append(edges.col, np.full(degree, degree))
-    matrix = scipy.sparse.coo_array((np.append(edges.data, spokes), ends), (degree + 1,) * 2)
-    return Case("Uniform, with a hub", matrix)
+    return Case(f"{case.name}, tied", case.matrix.sign() * 0.5)
 
 
 def references(folder: Path | None) -> dict[str, dict[str, str]]:
@@ -73,12 +62,12 @@ def references(folder: Path | None) -> dict[str, dict[str, str]]:
         return {row["file"]: row for row in csv.DictReader(lines, delimiter="\t")}
 
 
-def public(folder: Path | None, least_edges: int = 0) -> list[Case]:
-    """Return the reference graphs in the folder that have at least ``least_edges`` edges."""
+def public(folder: Path | None) -> list[Case]:
+    """Return the reference graphs in the folder."""
     return [
         Case(name, with_hashed_weights(matrix_of(folder / name)))
-        for name, row in references(folder).items()
-        if folder and int(row["edges"]) >= least_edges
+        for name in references(folder)
+        if folder
     ]
 
 

@@ -37,21 +37,22 @@ GRAPHS = ("R-MAT", "Mesh", "Star", "Long ids")
 
 
 def memory(args: argparse.Namespace) -> None:
-    """The estimate over the peak of each job, from a file to a file, at two sizes."""
-    for n_workers in (1, 2):
-        title = f"Estimate / peak, with the peak's MiB in brackets; workers: {n_workers}"
-        print_table(title, ["Graph", "Entries", *JOBS], _rows(2 ** (args.scale + 1), n_workers))
+    """Measure the estimate over the peak, from a file to a file, as the range over the jobs."""
+    header = ["Graph", "Entries", "One worker", "Two workers"]
+    print_table("The estimate / the peak", header, _rows(2 ** (args.scale + 2)))
 
 
-def _rows(n_entries: int, n_workers: int) -> Iterator[list[Any]]:
+def _rows(n_entries: int) -> Iterator[list[Any]]:
     for graph in GRAPHS:
-        for count in (n_entries, 10 * n_entries):
-            with tempfile.TemporaryDirectory() as folder:
-                small, large = Path(folder, "small.parquet"), Path(folder, "large.parquet")
-                write_graph(graph, 1 << 15, small)
-                n_rows = write_graph(graph, count, large)
+        with tempfile.TemporaryDirectory() as folder:
+            small, large = Path(folder, "small.parquet"), Path(folder, "large.parquet")
+            write_graph(graph, 1 << 15, small)
+            row: list[Any] = [graph, write_graph(graph, n_entries, large)]
+            for n_workers in (1, 2):
                 found = in_new_process(measure, small, large, JOBS, n_workers)
-            yield [graph, n_rows, *(f"{said / peak:.2f} ({peak:,.0f})" for said, peak in found)]
+                ratios = [said / max(peak, 1) for said, peak in found]
+                row.append(f"{min(ratios):.2f} to {max(ratios):.2f}")
+        yield row
 
 
 def in_new_process(function: Any, *args: Any) -> Any:

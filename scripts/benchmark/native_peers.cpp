@@ -1,8 +1,6 @@
-// ColPack and LEMON behind one C interface: load a CSR matrix, run, read the values, free.
+// ColPack behind one C interface: load a CSR matrix, run, read the values, free.
 
 #include <ColPack/ColPackHeaders.h>
-#include <lemon/matching.h>
-#include <lemon/smart_graph.h>
 
 #include <algorithm>
 #include <memory>
@@ -11,7 +9,6 @@
 struct Matrix {
     int n_rows, n_columns;
     const int *indptr, *indices;
-    const double* data;
 };
 
 struct Peer {
@@ -65,36 +62,14 @@ struct ColumnColoring : Peer {
     }
 };
 
-struct ExactMatching : Peer {
-    using Graph = lemon::SmartGraph;
-    Graph graph;
-    Graph::EdgeMap<double> weights{graph};
-    std::vector<int> mates;
-
-    ExactMatching(const Matrix& matrix) {
-        for (int row = 0; row < matrix.n_rows; ++row) graph.addNode();
-        for (int row = 0; row < matrix.n_rows; ++row)
-            for (int at = matrix.indptr[row]; at < matrix.indptr[row + 1]; ++at)
-                if (row < matrix.indices[at])
-                    weights[graph.addEdge(graph.nodeFromId(row), graph.nodeFromId(matrix.indices[at]))] = matrix.data[at];
-    }
-    void run(const char*) override {
-        lemon::MaxWeightedMatching<Graph, Graph::EdgeMap<double>> matching(graph, weights);
-        matching.run();
-        for (int row = 0; row < graph.nodeNum(); ++row) mates.push_back(graph.id(matching.mate(graph.nodeFromId(row))));
-    }
-    std::vector<int> values() override { return mates; }
-};
-
 extern "C" {
 #define LOADER(name, Type)                                                                       \
-    Peer* name(int n_rows, int n_columns, const int* indptr, const int* indices, const double* data) { \
-        return new Type(Matrix{n_rows, n_columns, indptr, indices, data});                       \
+    Peer* name(int n_rows, int n_columns, const int* indptr, const int* indices) {                      \
+        return new Type(Matrix{n_rows, n_columns, indptr, indices});                             \
     }
 LOADER(load_coloring, Coloring)
 LOADER(load_star_coloring, StarColoring)
 LOADER(load_column_coloring, ColumnColoring)
-LOADER(load_exact_matching, ExactMatching)
 
 void run_peer(Peer* peer, const char* order) { peer->run(order); }
 void read_values(Peer* peer, int* out) {

@@ -1,4 +1,4 @@
-"""Other libraries as entrants: the extra `benchmark`, and libcolpack-dev and liblemon-dev."""
+"""Other libraries as entrants: the extra `benchmark`, and libcolpack-dev."""
 
 import ctypes
 import subprocess
@@ -18,7 +18,7 @@ from .timing import Trial
 
 @contextmanager
 def networkit_suitor(case: Case) -> Iterator[Trial]:
-    graph = networkit_graph(scipy.sparse.triu(case.matrix, format="coo"))
+    graph = networkit_graph(case.upper)
     yield Trial(partial(suitor_on, graph), networkit_mates)
 
 
@@ -48,17 +48,7 @@ def networkit_mates(matcher: Any) -> Any:
 def _pyamg(function: str, method: str, case: Case) -> Iterator[Trial]:
     import pyamg.graph
 
-    yield Trial(partial(getattr(pyamg.graph, function), case.matrix.copy(), method))
-
-
-@contextmanager
-def igraph_dsatur(case: Case) -> Iterator[Trial]:
-    import igraph
-
-    upper = scipy.sparse.triu(case.matrix, format="coo")
-    graph = igraph.Graph(upper.shape[0], np.column_stack([upper.row, upper.col]))
-    del upper
-    yield Trial(partial(graph.vertex_coloring_greedy, "dsatur"), np.array)
+    yield Trial(partial(getattr(pyamg.graph, function), case.matrix, method))
 
 
 @contextmanager
@@ -66,7 +56,7 @@ def _native(job: str, order: bytes, case: Case) -> Iterator[Trial]:
     library, matrix = _native_library(), case.matrix
     load = getattr(library, f"load_{job}")
     load.restype = ctypes.c_void_p
-    arrays = (matrix.indptr, matrix.indices, matrix.data)
+    arrays = (matrix.indptr, matrix.indices)
     peer = ctypes.c_void_p(load(*matrix.shape, *(array.ctypes for array in arrays)))
 
     def values(_: Any) -> Any:
@@ -85,9 +75,11 @@ def _native_library() -> ctypes.CDLL:
     source = Path(__file__).with_name("native_peers.cpp")
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "peers.so")
-        flags = ["-std=c++17", "-O3", "-shared", "-fPIC", "-fopenmp", "-lColPack", "-llemon"]
+        flags = ["-std=c++17", "-O3", "-shared", "-fPIC", "-fopenmp", "-lColPack"]
         subprocess.run(["g++", source, *flags, "-o", library], check=True, timeout=600)
-        return ctypes.CDLL(str(library))
+        loaded = ctypes.CDLL(str(library))
+    loaded.omp_set_num_threads(1)  # With threads, ColPack's number of colours varies.
+    return loaded
 
 
 pyamg_coloring = partial(_pyamg, "vertex_coloring", "MIS")
@@ -97,4 +89,3 @@ colpack_largest_first = partial(_native, "coloring", b"LARGEST_FIRST")
 colpack_stars = partial(_native, "star_coloring", b"LARGEST_FIRST")
 colpack_columns_natural = partial(_native, "column_coloring", b"NATURAL")
 colpack_columns_largest_first = partial(_native, "column_coloring", b"LARGEST_FIRST")
-lemon_matching = partial(_native, "exact_matching", b"")

@@ -7,16 +7,18 @@ from typing import Any
 
 import distgraph as dg
 
-from . import checks, graphs, peers
+from . import graphs
 from .speed import DEFAULT_JOBS
 from .timing import contest, ours, print_table
 
+_speculate = partial(dg.color, method="speculative")
 _RATIOS: dict[str, tuple[str, Any, str]] = {
-    "Colours / DSATUR": ("colors_dsatur", dg.color, "n_colors"),
-    "Set / KaMIS": ("set_best", dg.mis, "size"),
-    "Set / random order": ("set_random", dg.mis, "size"),
-    "Weight / optimum": ("weight_optimal", dg.match, "weight"),
-    "Bound / optimum": ("weight_optimal", dg.match, "upper_bound"),
+    "Colours / DSATUR's": ("colors_dsatur", dg.color, "n_colors"),
+    'The same, with `method="speculative"`': ("colors_dsatur", _speculate, "n_colors"),
+    "Set / the largest known, from KaMIS": ("set_best", dg.mis, "size"),
+    "Set / greedy in random order": ("set_random", dg.mis, "size"),
+    "Weight / the exact optimum, from LEMON": ("weight_optimal", dg.match, "weight"),
+    "`upper_bound` / the exact optimum": ("weight_optimal", dg.match, "upper_bound"),
 }
 
 
@@ -29,7 +31,9 @@ def quality(args: argparse.Namespace) -> None:
     for case in graphs.public(args.graphs):
         with dg.load(case.data, device="cpu") as graph:
             for effort in ("fast", "best"):
-                results = {f: f(graph, effort=effort) for f in (dg.color, dg.mis, dg.match)}
+                results = {
+                    f: f(graph, effort=effort) for f in (dg.color, _speculate, dg.mis, dg.match)
+                }
                 for name, (column, solve, value) in _RATIOS.items():
                     dg.verify(graph, results[solve])
                     ratio = getattr(results[solve], value) / float(references[case.name][column])
@@ -39,7 +43,9 @@ def quality(args: argparse.Namespace) -> None:
         return f"{statistics.geometric_mean(values):.3f} ({min(values):.2f} to {max(values):.2f})"
 
     rows = ([name, cell(ratios[name, "fast"]), cell(ratios[name, "best"])] for name in _RATIOS)
-    print_table(f"Geometric mean (range) over {len(references)} graphs", ["", "fast", "best"], rows)
+    print_table(
+        f"Geometric mean (range) over {len(references)} graphs", ["Ratio", "`fast`", "`best`"], rows
+    )
 
 
 def best(args: argparse.Namespace) -> None:
@@ -50,21 +56,6 @@ def best(args: argparse.Namespace) -> None:
             entrants = [ours(partial(duel.solve, effort=effort)) for effort in ("fast", "best")]
             one, other = contest(case, entrants, duel.check, args.repeats)
             memory = (one.held_mib + other.peak_mib) / (one.held_mib + one.peak_mib)
-            times = other.ms, other.ms / one.ms
-            peaks = f"{one.peak_mib:.0f}, {other.peak_mib:.0f}"
-            rows.append([case.name, job, *times, memory, peaks, one.quality, other.quality])
-    header = ["best, ms", "Time / fast", "Memory / fast", "Runs' MiB", "fast gives", "best gives"]
+            rows.append([case.name, job, other.ms / one.ms, memory, one.quality, other.quality])
+    header = ["Time / `fast`", "Memory / `fast`", "`fast` gives", "`best` gives"]
     print_table("The best effort", ["Graph", "Job", *header], rows)
-
-
-def exact(args: argparse.Namespace) -> None:
-    """Compare the best effort with igraph's DSATUR and LEMON's exact matching on R-MAT (slow)."""
-    case, rows = graphs.generated(args.scale)[0], []
-    for name, peer, solve, check in (
-        ("LEMON", peers.lemon_matching, dg.match, checks.weight),
-        ("igraph DSATUR", peers.igraph_dsatur, dg.color, checks.colors),
-    ):
-        entrants = [peer, ours(partial(solve, effort="best"))]
-        theirs, own = contest(case, entrants, check, args.repeats)
-        rows.append([name, theirs.ms, own.ms, theirs.quality, own.quality])
-    print_table(case.name, ["Peer", "Peer, ms", "Ours, ms", "Peer's result", "Ours"], rows)

@@ -13,6 +13,9 @@ import distgraph as dg
 
 from .graphs import Case
 
+PRINTED: dict[str, list[str]] = {}
+"""The rows of each table printed so far, by the line of its header."""
+
 
 class Trial(NamedTuple):
     """One run of an entrant, ready to be timed."""
@@ -24,7 +27,7 @@ class Trial(NamedTuple):
 
 
 Entrant = Callable[[Case], AbstractContextManager[Trial]]
-"""An entrant loads the graph in its own form, which is not timed, and gives a `Trial`."""
+"""An entrant loads the graph in its own form, which is timed apart, and gives a `Trial`."""
 Check = Callable[[Any, Any], float]
 
 
@@ -32,6 +35,7 @@ class Score(NamedTuple):
     """What was measured of one entrant."""
 
     ms: float
+    with_loading_ms: float
     held_mib: float
     """What loading the graph added to the process's resident memory."""
     peak_mib: float
@@ -45,7 +49,7 @@ def ours(solve: Callable[[dg.Graph], Any], **loading: Any) -> Entrant:
     @contextmanager
     def entrant(case: Case) -> Iterator[Trial]:
         with dg.load(case.data, **{"device": "cpu", **loading}) as graph:
-            yield Trial(lambda: solve(graph)._values)
+            yield Trial(lambda: solve(graph).local)
 
     return entrant
 
@@ -79,11 +83,14 @@ def in_turns(entrants: Sequence[Callable[[], float]], repeats: int) -> list[floa
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table under a title."""
     print(f"\n{title}\n\n| {' | '.join(header)} |\n{'| --- ' * len(header)}|")
+    lines = PRINTED[f"| {' | '.join(header)} |"] = []
     for row in rows:
-        print(f"| {' | '.join(map(_shown, row))} |", flush=True)
+        lines.append(f"| {' | '.join(map(shown, row))} |")
+        print(lines[-1], flush=True)
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
+    """Return a table's cell, with about three digits for a measurement."""
     if isinstance(value, float):
         digits = 0 if abs(value) >= 10 or value.is_integer() else 1 + (abs(value) < 4)
         return f"{value:,.{digits}f}"
@@ -93,14 +100,16 @@ def _shown(value: object) -> str:
 def _score(case: Case, entrant: Entrant, check: Check) -> Score:
     matrix = case.matrix
     empty = settled_mib()
+    started = time.perf_counter()
     with entrant(case) as trial:
+        loading = time.perf_counter() - started
         loaded = settled_mib()
         started = time.perf_counter()
         result = trial.run()
         spent = time.perf_counter() - started
         peak = status_mib("VmHWM")
         quality = check(matrix, trial.values(result))
-    return Score(spent * 1e3, loaded - empty, peak - loaded, quality)
+    return Score(spent * 1e3, (loading + spent) * 1e3, loaded - empty, peak - loaded, quality)
 
 
 def settled_mib() -> float:

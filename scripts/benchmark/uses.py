@@ -1,78 +1,100 @@
-"""Jobs as users have them: compressing a Jacobian, and removing duplicates."""
+"""Jobs as users have them: Jacobians, Hessians, capacities and multigrid."""
 
 import argparse
-import io
-import tempfile
+import math
+import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-import scipy.io
 import scipy.sparse
 
 import distgraph as dg
-from distgraph.io._files import find_files
-from distgraph.io.formats._generators import Grid
 
 from . import checks, graphs, peers
-from .loading import DISTGRAPH, run
-from .timing import Entrant, contest, ours, print_table
-
-_JACOBIANS = ("bcsstk13.mtx", "bayer10.mtx.xz")
+from .timing import contest, in_turns, milliseconds, ours, print_table, shown
 
 
-def jacobian(args: argparse.Namespace) -> None:
-    """Compare column colouring with ColPack's partial distance-2 colouring in both its orders."""
-    side = round(2 ** ((args.scale - 1) / 3))
-    stencil = graphs.matrix_of(Grid((side,) * 3, diagonals=True))
-    count = stencil.shape[0]
-    matrices = {
-        "Stencil": stencil + scipy.sparse.eye_array(count),
-        "Random, 10 a row": scipy.sparse.random_array((count, count), density=10 / count, rng=0),
+def uses(args: argparse.Namespace) -> None:
+    """Time column and star colourings against ColPack, and capacities against NetworKit."""
+    cases = graphs.generated(args.scale - 2)[1:]
+    header = ["Job and peer", "Pattern", "Time, ms", "Colours or weight"]
+    rows = [*_colorings(cases, args.repeats), *_capacities(cases, args.repeats)]
+    print_table("The peer's figure / ours, on one thread and without loading", header, rows)
+
+
+def _colorings(cases: list[graphs.Case], repeats: int) -> Iterator[list[str]]:
+    def columns(order: str) -> Any:
+        solve = partial(dg.color, side="columns", order=order)
+        return ours(solve, bipartite=True, weight=False, threads=1)
+
+    stars = ours(partial(dg.color, star=True), threads=1)
+    duels = {
+        "Columns by degree; ColPack": (peers.colpack_columns_largest_first, columns("degree")),
+        "Columns in natural order; ColPack": (peers.colpack_columns_natural, columns("natural")),
+        "Stars by degree; ColPack": (peers.colpack_stars, stars),
     }
-    for name in _JACOBIANS if args.graphs else ():
-        with find_files(str(args.graphs / name))[0].open() as file:
-            matrices[name] = scipy.io.mmread(io.BytesIO(file.read()))
-    entrants: list[Entrant] = [peers.colpack_columns_largest_first, peers.colpack_columns_natural]
-    entrants += [
-        ours(partial(dg.color, side="columns", order=order), bipartite=True, weight=False)
-        for order in ("degree", "natural")
-    ]
-    rows = []
-    for name, matrix in matrices.items():
-        case = graphs.Case(name, scipy.sparse.csr_array(matrix))
-        case.matrix = case.data
-        scores = contest(case, entrants, checks.column_colors, args.repeats)
-        rows.append([name, *(f"{score.ms:.1f} ({score.quality:.0f})" for score in scores)])
-    header = ["ColPack, largest first", "ColPack, natural", "Ours, by degree", "Ours, natural"]
-    print_table("ms (colours)", ["Jacobian", *header], rows)
+    for job, entrants in duels.items():
+        for case in cases:
+            check = checks.star_colors
+            if entrants[1] is not stars:
+                jacobian = case.matrix + scipy.sparse.eye_array(case.matrix.shape[0], format="csr")
+                case, check = graphs.Case(case.name, jacobian), checks.column_colors
+                case.matrix = jacobian
+            theirs, own = contest(case, entrants, check, repeats)
+            yield [job, case.name, _both(theirs.ms, own.ms), _both(theirs.quality, own.quality)]
 
 
-def duplicates(args: argparse.Namespace) -> None:
-    """Time a whole process on three workers that deduplicates a million text ids, CSV to CSV."""
-    rng, count = np.random.default_rng(0), 10**6
-    names = np.char.add("doc", rng.permutation(count).astype(str))
-    ends = rng.integers(count - 4, size=2 * count)
-    others = ends + rng.integers(1, 5, len(ends))
-    tables = {
-        "docs": {"id": names, "quality": rng.random(count).round(2)},
-        "pairs": {"source": names[ends], "target": names[others], "score": rng.random(len(ends))},
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        docs, pairs, kept, again = (Path(folder, f"{name}.csv") for name in (*tables, "a", "b"))
-        for path, table in zip((docs, pairs), tables.values(), strict=True):
-            pyarrow.csv.write_csv(pa.table(table), path)
-        flags: list[str | Path] = ["--vertices", docs, "--priority", "quality", "--assign"]
-        command = [*DISTGRAPH, "mis", pairs, *flags, "--min-weight", "0.8", "--verify"]
-        seconds = [run([*command, "-o", kept]) for _ in range(2)][-1]
-        with open(pairs, "a", encoding="utf-8") as file:
-            file.write("new1,new2,0.9\n")
-        with open(docs, "a", encoding="utf-8") as file:
-            file.write("new1,0.5\nnew2,0.5\n")
-        on_workers = run([*command, "-o", again, "--workers", "3"])
-        same = again.read_text().splitlines()[:-2] == kept.read_text().splitlines()
-    print(f"\nA million documents: {seconds:.1f} s in one process, {on_workers:.1f} s on 3 workers")
-    if not same:
-        raise SystemExit("the workers, or an unrelated pair, changed other rows")
+def _capacities(cases: list[graphs.Case], repeats: int) -> Iterator[list[str]]:
+    import networkit
+
+    def b_suitor(graph: Any) -> Any:
+        matcher = networkit.matching.BSuitorMatcher(graph, 3)
+        matcher.run()
+        return matcher
+
+    for case in cases:
+        graph = dg.load(case.matrix, threads=1, device="cpu")
+        peer = partial(b_suitor, peers.networkit_graph(case.upper))
+        own = partial(dg.match, graph, capacity=3)
+        times = in_turns([partial(milliseconds, call) for call in (peer, own)], repeats)
+        dg.verify(graph, matching := own())
+        if not math.isclose(weight := peer().getBMatching().weight(), matching.weight):
+            raise SystemExit(f"{case.name}: the two matchings differ in weight")
+        yield ["Capacity 3; NetworKit", case.name, _both(*times), _both(weight, matching.weight)]
+
+
+def _both(theirs: float, own: float) -> str:
+    return f"{shown(theirs)} / {shown(own)}"
+
+
+def multigrid(args: argparse.Namespace) -> None:
+    """Compare the multigrid guide's solver with PyAMG's own on Poisson problems."""
+    import pyamg
+
+    page, guide = Path(__file__).parents[2] / "docs" / "multigrid.md", dict[str, Any]()
+    exec(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)[0], guide)
+    builders, rows = (pyamg.smoothed_aggregation_solver, guide["multigrid"]), []
+    for dimensions, n_fixed in ((2, 0), (3, 0), (2, 4), (3, 6)):
+        side = round(2 ** ((args.scale - 1) / dimensions))
+        boundary = scipy.sparse.eye_array(n_fixed * side ** (dimensions - 1))
+        inner = pyamg.gallery.poisson((side,) * dimensions)
+        matrix = scipy.sparse.block_diag([inner, boundary], format="csr")
+        times = in_turns([partial(_set_up, build, matrix) for build in builders], args.repeats)
+        name = f"{side}^{dimensions}" + (", with Dirichlet rows" if n_fixed else "")
+        solves = (_solve(build(matrix)) for build in builders)
+        rows.append([name, *solves, *times])
+    header = ["Grid", "PyAMG", "The guide", "PyAMG's set-up, ms", "The guide's, ms"]
+    print_table("Iterations (operator complexity), and set-up with loading counted", header, rows)
+
+
+def _set_up(build: Any, matrix: Any) -> float:
+    return milliseconds(partial(build, matrix.copy()))  # PyAMG caches on the matrix.
+
+
+def _solve(solver: Any) -> str:
+    residuals, right = list[float](), np.random.default_rng(0).random(solver.levels[0].A.shape[0])
+    solver.solve(right, tol=1e-8, accel="cg", residuals=residuals)
+    return f"{len(residuals) - 1} ({solver.operator_complexity():.2f})"

@@ -49,10 +49,9 @@ def zoltan(args: argparse.Namespace) -> None:
                 for colors in ("colors", "our_colors")
             )
             solving = statistics.median(own[1:])
-            rows.append(
-                [case.name, theirs, their_count, ours, our_count, theirs / ours, solving, on_dask]
-            )
-    header = ["Zoltan, ms", "Colours", "Ours, ms", "Colours", "Ratio", "Solving, ms", "On Dask, ms"]
+            cells = f"{theirs:,.0f} ({their_count})", f"{ours:,.0f} ({our_count})"
+            rows.append([case.name, *cells, theirs / ours, solving, on_dask])
+    header = ["Zoltan", "Ours", "Speed-up", "Our solve alone", "The solve on two Dask workers"]
     print_table("From two ranks' rows to their colours", ["Graph", *header], rows)
 
 
@@ -66,7 +65,7 @@ def _launch(program: list[str]) -> list[float]:
     """Return, in milliseconds, the times that a program prints when it runs on two ranks."""
     # The ranks talk through shared memory, and the launcher listens on loopback alone.
     local = ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
-    as_root = ["--allow-run-as-root"] * (os.geteuid() == 0)
+    as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
     command = ["mpiexec.openmpi", *as_root, *local, "-n", "2", *program]
     env = {**os.environ, "MPI4PY_LIBMPI": "libmpi.so.40"}
     return [
