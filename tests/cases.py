@@ -1,6 +1,7 @@
 """The graphs that every path is tested on, and the comparison with the oracles."""
 
 import math
+import os
 import warnings
 from contextlib import contextmanager, nullcontext
 from itertools import combinations, pairwise
@@ -17,6 +18,11 @@ from tests import oracles
 from tests.rigging import WINDOWS, small_limits, window_of, workers_of
 
 ORDERS = ("degree", "natural", "random")
+
+
+def drawing(count):
+    """Return the settings that draw so many examples in CI, and a third of them otherwise."""
+    return settings(max_examples=count if os.getenv("DISTGRAPH_ALL_EXAMPLES") else -(-count // 3))
 
 
 def _random(rng, n):
@@ -144,7 +150,7 @@ def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60), bipartit
         def test(device):
             on_cpu = device == "cpu"
 
-            @settings(max_examples=examples[not on_cpu])
+            @drawing(examples[not on_cpu])
             @given(
                 conditions(vertices[not on_cpu]),
                 st.sampled_from(list(WINDOWS)),

@@ -6,7 +6,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import distgraph as dg
@@ -16,7 +16,7 @@ from distgraph.engine._run import Run
 from distgraph.engine._window import WindowSizes
 from distgraph.primitives.order._order import vertex_order
 from tests import oracles
-from tests.cases import assert_greedy, conditions, loaded, make_case
+from tests.cases import assert_greedy, conditions, drawing, loaded, make_case
 from tests.rigging import WINDOWS, emulated_gpu, small_limits, window_of, workers_of
 
 
@@ -26,7 +26,7 @@ def check(device, window, case):
 
 
 @pytest.mark.parametrize("window", WINDOWS)
-@settings(max_examples=120)
+@drawing(120)
 @given(conditions(150))
 def test_on_the_cpu(window, case):
     check("cpu", window, case)
@@ -34,7 +34,7 @@ def test_on_the_cpu(window, case):
 
 @pytest.mark.emulated
 @pytest.mark.parametrize("window", WINDOWS)
-@settings(max_examples=30)
+@drawing(30)
 @given(conditions(70), st.integers(0, 1000))
 def test_in_the_emulator(window, case, schedule):
     with emulated_gpu(schedule):
@@ -43,7 +43,7 @@ def test_in_the_emulator(window, case, schedule):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("window", WINDOWS)
-@settings(max_examples=30)
+@drawing(30)
 @given(conditions(100))
 def test_on_a_gpu(window, case):
     check("gpu", window, case)

@@ -5,12 +5,20 @@ from fractions import Fraction
 
 import pytest
 import scipy.sparse
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import distgraph as dg
 from distgraph.io.formats._generators import Grid, Uniform
-from tests.cases import SHAPES, WEIGHTS, alone, make_case, negative_weights_allowed, on_every_layer
+from tests.cases import (
+    SHAPES,
+    WEIGHTS,
+    alone,
+    drawing,
+    make_case,
+    negative_weights_allowed,
+    on_every_layer,
+)
 from tests.rigging import settings_of
 
 MERITS = {
@@ -63,7 +71,7 @@ def test_long_rows_are_refined_alike(device, solve):
     assert results[0]._values.tolist() == results[1]._values.tolist()
 
 
-@settings(max_examples=150)
+@drawing(150)
 @given(
     st.sampled_from(list(SHAPES)),
     st.sampled_from(list(WEIGHTS)),

@@ -30,7 +30,7 @@ def test_star_colours_are_the_greedy_ones_and_give_the_hessian_back(graph, plain
     assert (stars.recover(hessian @ seeds(stars), hessian) != hessian).nnz == 0
 
 
-@pytest.mark.parametrize("window", [0, 40, 2000])
+@pytest.mark.parametrize("window", [pytest.param(0, marks=pytest.mark.slow), 40, 2000])
 def test_more_star_colours_than_a_word_holds(device, window):
     rng = np.random.default_rng(0)
     ends = np.append(rng.integers(150, size=(2, 1500)), rng.integers(90, size=(2, 4000)), axis=1)
@@ -49,16 +49,16 @@ def test_an_arrow_needs_few_colours():
 
 
 def reference(name):
-    if not (path := REFERENCE_DATA / "graphs" / name).exists():
-        pytest.skip("the reference graphs are absent")
-    return dg.load(path, weight=False)
+    return dg.load(REFERENCE_DATA / "graphs" / name, weight=False)
 
 
+@pytest.mark.reference
 @pytest.mark.parametrize(("name", "most"), [("as-22july06.graph", 65), ("bcsstk13.mtx", 100)])
 def test_star_colours_of_reference_graphs(name, most):
     assert dg.color(reference(name), star=True).n_colors <= most
 
 
+@pytest.mark.reference
 def test_a_mesh_s_jacobian_at_the_best_effort():
     pattern = reference("4elt.graph").to_scipy()
     pattern += scipy.sparse.eye_array(pattern.shape[0])

@@ -76,6 +76,7 @@ def assert_stops(process, folder, how, message):
 @pytest.mark.parametrize(
     ("how", "message"), [(signal.SIGINT, "interrupted"), (signal.SIGTERM, "terminated")]
 )
+@pytest.mark.slow
 def test_a_signal_to_the_whole_job_leaves_nothing(tmp_path, how, message):
     with writing_command(tmp_path, "--workers", "2") as process:
         assert_stops(process, tmp_path, how, message)
@@ -99,6 +100,7 @@ def test_a_signal_that_nohup_ignores_stays_ignored(tmp_path):
         assert_stops(process, tmp_path, signal.SIGTERM, "terminated")
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_the_workers_start_prints_one_line(tmp_path):
     with started(tmp_path, ["-m", "distgraph"], "--workers", "2") as process:
         deadline = time.monotonic() + 60
@@ -136,6 +138,7 @@ def test_quadratic_kernels_return_to_python_often():
     assert len(calls) > 20
 
 
+@pytest.mark.slow
 def test_a_dead_scheduler(tmp_path):
     hosting = (
         "import distributed, time;"

@@ -52,6 +52,7 @@ def eventually(condition):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_a_fresh_process_starts_one_cluster_after_another():
     script = (
         "import distgraph as dg\n"
@@ -326,6 +327,7 @@ def test_a_scheduler_file_left_by_a_dead_scheduler(cli):
     assert "old.json" in outcome.err
 
 
+@pytest.mark.slow
 def test_many_runs_leave_the_workers_memory_flat(cluster):
     """Counted by tracemalloc, which sees every array but not the allocator's whims."""
 
@@ -352,6 +354,7 @@ def test_many_runs_leave_the_workers_memory_flat(cluster):
         cluster.run(lambda: __import__("tracemalloc").stop())
 
 
+@pytest.mark.slow
 def test_two_clients_share_a_cluster_and_one_leaves_without_closing(cluster):
     def owners(dask_worker):
         return {owner for owner, _ in dask_worker.plugins["distgraph"]._held}
@@ -366,6 +369,7 @@ def test_two_clients_share_a_cluster_and_one_leaves_without_closing(cluster):
     assert dg.mis(graphs[0]).size == 1
 
 
+@pytest.mark.slow
 def test_a_worker_without_distgraph_is_named():
     program = "import sys; sys.modules['distgraph'] = None; import dask.cli; dask.cli.run_cli()"
     flags = ["--no-nanny", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]

@@ -146,6 +146,7 @@ def test_a_meeting_folder_that_cannot_be_written_ends_every_rank(tmp_path):
 
 
 @pytest.mark.parametrize("failing", [0, 2])
+@pytest.mark.slow
 def test_when_one_rank_cannot_start_its_worker_all_end(tmp_path, failing):
     statuses, errors = run_ranks(tmp_path, tmp_path / "meet", "--device", "cpu", failing=failing)
     assert (statuses[0], statuses[failing]) == (1, 1)

@@ -19,6 +19,7 @@ from tests.rigging import settings_of
 from tests.thread_team import ThreadTeam
 
 distributed = pytest.importorskip("distributed")
+SLOW = pytest.mark.slow
 MATRIX, _, _ = make_case("random", "tied", 300, seed=1)
 
 
@@ -47,11 +48,11 @@ def doom(client, worker, function, how):
 @pytest.mark.parametrize(
     ("stage", "worker", "function", "how"),
     [
-        ("loading", 1, "ingest._from_source.merge_rows", signal.SIGKILL),
+        pytest.param("loading", 1, "ingest._from_source.merge_rows", signal.SIGKILL, marks=SLOW),
         ("rounds", 0, "engine._run.Window", signal.SIGKILL),
-        ("gathering", 2, "api._result_table.ids_of", signal.SIGKILL),
-        ("writing", 0, "io.results._write._write_parquet", signal.SIGKILL),
-        ("rounds", 1, "engine._run.Window", signal.SIGSTOP),
+        pytest.param("gathering", 2, "api._result_table.ids_of", signal.SIGKILL, marks=SLOW),
+        pytest.param("writing", 0, "io.results._write._write_parquet", signal.SIGKILL, marks=SLOW),
+        pytest.param("rounds", 1, "engine._run.Window", signal.SIGSTOP, marks=SLOW),
     ],
     ids=["loading", "rounds", "gathering", "writing", "frozen"],
 )
@@ -227,6 +228,7 @@ print(point)
 """
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_any_point_of_a_wait_leaves_the_client_answering():
     points = subprocess.check_output([sys.executable, "-c", INTERRUPTED_EVERYWHERE], timeout=60)
     assert int(points) > 3

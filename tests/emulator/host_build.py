@@ -1,6 +1,7 @@
 """Compiling a CUDA program for the host, and launching its kernels with checked arguments."""
 
 import ctypes
+import hashlib
 import re
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ import numpy as np
 from tests.emulator.arrays import DeviceArray
 
 _HEADER = Path(__file__).with_name("cuda_on_host.h")
+_BUILDS = Path(__file__).parents[2] / "build" / "emulator"
 _FLAGS = [
     *("-std=c++17", "-O1", "-shared", "-fPIC", "-fno-gnu-unique", "-Wl,-Bsymbolic"),
     *("-Wall", "-Werror", "-Wno-unknown-pragmas", "-Wno-unused-function"),
@@ -35,20 +37,25 @@ def kernel_names(source):
 
 @cache
 def build(source):
-    """Compile a program for the host, and return the loaded library."""
+    """Return a program's library for the host. It is kept on disk for other test processes."""
     exports = "".join(f"EXPORT_KERNEL({name})\n" for name in kernel_names(source))
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "kernels.so")
-        done = subprocess.run(
-            ["g++", *_FLAGS, "-include", _HEADER, "-x", "c++", "-", "-o", library],
-            input=f'{source}\n#line 1 "{_HEADER.name}"\n{exports}',
-            capture_output=True,
-            text=True,
-            timeout=120,
-        )
-        assert done.returncode == 0, done.stderr
-        # PyDLL keeps the GIL, so launches from several threads take turns.
-        return ctypes.PyDLL(str(library))
+    program = f'{source}\n#line 1 "{_HEADER.name}"\n{exports}'
+    digest = hashlib.sha256(repr((program, _FLAGS, _HEADER.read_bytes())).encode())
+    if not (library := _BUILDS / f"{digest.hexdigest()[:24]}.so").exists():
+        _BUILDS.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_BUILDS) as folder:
+            draft = Path(folder, library.name)
+            done = subprocess.run(
+                ["g++", *_FLAGS, "-include", _HEADER, "-x", "c++", "-", "-o", draft],
+                input=program,
+                capture_output=True,
+                text=True,
+                timeout=120,
+            )
+            assert done.returncode == 0, done.stderr
+            draft.replace(library)
+    # PyDLL keeps the GIL, so launches from several threads take turns.
+    return ctypes.PyDLL(str(library))
 
 
 def launch(library, name, grid, group, args, seed):

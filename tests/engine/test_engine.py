@@ -13,6 +13,7 @@ from tests.cases import assert_greedy, make_case
 from tests.rigging import emulated_gpu, settings_of, window_of, workers_of
 
 
+@pytest.mark.slow
 def test_a_skewed_graph_on_many_blocks_takes_few_rounds():
     with dg.load(Rmat(scale=20), blocks=64, device="cpu") as graph:
         for solve, most_rounds in ((dg.color, 60), (dg.match, 60), (dg.mis, 20)):
@@ -133,6 +134,7 @@ def test_a_block_past_its_limit_is_split_or_refused():
             dg.load(matrix, blocks=2)
 
 
+@pytest.mark.slow
 def test_indices_wider_than_32_bits(tmp_path):
     """No graph that large fits a test, so a small one is given the wide type."""
     matrix, _, plain = make_case("random", "tied", 90, seed=0)

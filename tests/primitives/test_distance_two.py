@@ -39,7 +39,9 @@ def test_one_side_is_coloured_greedily(graph, plain, case, side):
     dg.verify(graph, coloring)
 
 
-@pytest.mark.parametrize(("blocks", "window"), [(1, 0), (3, 0), (3, 40)])
+@pytest.mark.parametrize(
+    ("blocks", "window"), [*(pytest.param(n, 0, marks=pytest.mark.slow) for n in (1, 3)), (3, 40)]
+)
 def test_more_colours_than_a_mask_has_bits(device, blocks, window):
     matrix, _, plain = make_case("hubs", "none", 150, seed=1)
     with window_of(window):
@@ -69,6 +71,7 @@ def test_on_a_cluster(cluster):
 
 @pytest.mark.parametrize("blocks", [1, 4])
 @pytest.mark.filterwarnings("ignore:this may take very long")
+@pytest.mark.slow
 def test_a_long_row_costs_memory_by_its_entries(blocks):
     def peak(count):
         row = scipy.sparse.csr_array(np.ones((1, count)))
