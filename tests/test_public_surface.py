@@ -105,6 +105,12 @@ ANSWERS = {
     "color --method speculative --heuristic sdo": "9443dc47aa db14ddd323 8b054c31a0",
     "color --method speculative --heuristic max-out": "7d010574ab c31348d888 f604ff5cb5",
     "color --method speculative --heuristic min-out": "d16be0c8e7 4a20c187ae 985c10568c",
+    "color --star": "9a9f95b5bb bbec1bf61c 0578e29829",
+    "color --vertices vertices.csv --fixed color": "b56fa48760 c2e4e61f51 9ab0c2bb60",
+    "match --capacity 3": "3ed87438bf d1900cce45 2c814bf7cb",
+    "match --vertices vertices.csv --capacity capacity": "13ff68e8b3 75707cc0cd 44de1120a5",
+    "match --minimize": "7881ed2f11 fe9e57032f 2c52cfcc46",
+    "mis --vertices vertices.csv --value value": "83920be448 23874df927 e5afebc946",
 }
 
 
@@ -123,6 +129,9 @@ def digests(command, cli):
     for data in GRAPHS.values():
         rows = (",".join(map(str, row)) + "\n" for row in zip(*data, strict=True))
         Path("edges.csv").write_text("".join(rows), "utf-8")
+        ids = enumerate(sorted({*data[0], *data[1]}))
+        rows = (f"{v},{at % 4},{at * 7 % 23 + 1},{at if at < 6 else ''}\n" for at, v in ids)
+        Path("vertices.csv").write_text("id,capacity,value,color\n" + "".join(rows), "utf-8")
         assert cli(*command.split(), "edges.csv", "-o", "out.csv").status == 0
         yield hashlib.sha256(Path("out.csv").read_bytes()).hexdigest()[:10]
 
