@@ -65,6 +65,7 @@ def test_a_fresh_process_starts_one_cluster_after_another():
     )
 
 
+@pytest.mark.slow
 def test_three_workers_write_the_bytes_that_one_process_does(tmp_path):
     example = subprocess.check_output(
         [sys.executable, ROOT / "scripts/les_miserables.py"], timeout=60

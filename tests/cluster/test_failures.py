@@ -139,6 +139,7 @@ def test_a_mistake_that_all_ranks_meet_is_printed_once(tmp_path):
     assert "not a regular file" in errors[0]
 
 
+@pytest.mark.slow
 def test_a_meeting_folder_that_cannot_be_written_ends_every_rank(tmp_path):
     statuses, errors = run_ranks(tmp_path, tmp_path / "edges.csv" / "meet")
     assert statuses == [1, 1, 1]
