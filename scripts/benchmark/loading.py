@@ -73,7 +73,7 @@ def ghosts(args: argparse.Namespace) -> None:
     for case in graphs.generated(args.scale):
         with tempfile.TemporaryDirectory() as folder:
             dg.load(case.data, device="cpu").save(store := Path(folder, "graph.dg"))
-            info = [*DISTGRAPH, "info", str(store), "--device", "cpu", "--json", "--blocks"]
+            info = [*DISTGRAPH, "info", str(store), "--device", "cpu", "-q", "--json", "--blocks"]
             facts = [json.loads(subprocess.check_output([*info, str(n)])) for n in counts]
         cells = (
             f"{one['bytes'] / one['edges']:.1f} ({one['ghosts'] / one['edges'] / 2:.2f})"
