@@ -76,6 +76,9 @@ def make_case(shape, weights, n, seed):
     rng = np.random.default_rng(seed)
     ends = np.array(SHAPES[shape](rng, n), int).reshape(-1, 2)
     values = WEIGHTS[weights](rng, len(ends))
+    # A matrix would add up the repeats of one entry, so only the two directions repeat an edge.
+    firsts = np.sort(np.unique(ends, axis=0, return_index=True)[1])
+    ends, values = ends[firsts], values[firsts]
     matrix = scipy.sparse.coo_array((values, (ends[:, 0], ends[:, 1])), shape=(n, n))
     graph = oracles.plain(n, zip(*ends.T.tolist(), values.tolist(), strict=True))
     return matrix, {"weight": False} if weights == "none" else {}, graph

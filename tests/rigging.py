@@ -80,7 +80,7 @@ def small_limits(enabled=True):
         "algorithms.matching._cpu_bidding.THREAD_GRAIN": 4,
         "devices._segments.SHORTEST_PIECE": 64,
         "ingest._from_matrix.WORK_PER_PART": 64,
-        "ingest._assembly.EDGES_PER_STEP": 1,
+        "ingest._merge.EDGES_PER_STEP": 1,
         "io.formats._matrices.BATCH_ROWS": 97,
     }
     return settings_of(limits if enabled else {})

@@ -16,15 +16,14 @@ from distgraph.graph._ids import Ids, IdScheme
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Notes, Summary
-from distgraph.ingest._assembly import make_shard, merge_rows, set_masses
+from distgraph.ingest._build import Loaded, Loading, Placement, build
 from distgraph.ingest._csr import Edges
-from distgraph.ingest._finish import Placement, negative_weights_warning, place_shard
-from distgraph.ingest._memory import Budget
+from distgraph.ingest._merge import merge_rows
 from distgraph.ingest._owners import labels_of, to_owners
 from distgraph.primitives.rows._neighbors import labelled_arcs
 
 Grouping = Callable[[list[HostArray], HostArray], HostArray]
-"""Given a result's arrays and the owned indices, this returns the one that heads each's group."""
+"""From a result's arrays and the owned indices, it finds the first vertex of each one's group."""
 
 
 def contract_shard(
@@ -35,44 +34,41 @@ def contract_shard(
     placement: Placement,
     held_shard: WorkerLocal[Shard],
     held_ids: WorkerLocal[Ids],
-) -> Summary:
+) -> Summary | None:
     """Fill the last two handles with the graph of the groups, and return its summary.
 
     ``heads`` has the index of the vertex that heads each owned vertex's group.
     """
-    shard, budget, n_blocks = fine.get(), Budget(exchange, "the coarse graph"), placement.n_blocks
-    device = shard.device
-    labels, count = labels_of(exchange, fine_ids.get(), heads.get())
+    device = fine.get().device
+    target = replace(placement, device=device.name), held_shard, held_ids
     with device.active():
-        budget.require(24 * shard.n_work * (device.name == "cpu"), releases=False)
-        budget.require_on_gpu(device, 16 * shard.n_work + 24 * len(shard.keys))
-        local = shard.local_array(0, index_dtype(count))
-        shard.set_owned(local, device.put(labels.astype(local.dtype)))
-        fill_ghosts(exchange, shard, local)
-        edges = deque(
-            Edges(*(column[part] for column in columns))
-            for columns in labelled_arcs(shard, local)
-            for part in pieces_of(len(columns[0]))
-        )
-        rows, bounds = merge_rows(exchange, device, edges, count, n_blocks, budget, sums=True)
-        n_negative, is_finite = (
-            device.count(rows.weights < 0),
-            device.xp.isfinite(rows.weights).all(),
-        )
-        notes = Notes(
-            duplicates="sum", match_warnings=negative_weights_warning(exchange, n_negative)
-        )
-        notes.weight_fault = exchange.first_error(
-            None if is_finite else "a sum of weights in the coarse graph is too large for a float"
-        )
-        start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
-        held_ids.set(ids := Ids(IdScheme(count, None, 0, pa.int64()), start, stop, None))
-        coarse = make_shard(exchange, device, rows, bounds, ids, n_blocks, budget)
-        members, masses = to_owners(exchange, ids, labels, own_masses(shard))
-        summed = np.bincount(members - start, masses, stop - start).astype(np.int64)
-        set_masses(exchange, coarse, summed)
-        placement = replace(placement, device=device.name)
-        return place_shard(exchange, coarse, ids, notes, placement, device, held_shard)
+        return build(exchange, "the coarse graph", *target, _groups, fine, fine_ids, heads)
+
+
+def _groups(
+    loading: Loading,
+    fine: WorkerLocal[Shard],
+    fine_ids: WorkerLocal[Ids],
+    heads: WorkerLocal[HostArray],
+) -> Loaded:
+    exchange, shard, device = loading.exchange, fine.get(), loading.device
+    labels, count = labels_of(exchange, fine_ids.get(), heads.get())
+    needed = 24 * shard.n_work if device.name == "cpu" else 16 * shard.n_work + 24 * len(shard.keys)
+    loading.budget.require_on(device, needed, releases=False)
+    local = shard.local_array(0, index_dtype(count))
+    shard.set_owned(local, device.put(labels.astype(local.dtype)))
+    fill_ghosts(exchange, shard, local)
+    edges = deque(
+        Edges(*(column[part] for column in columns))
+        for columns in labelled_arcs(shard, local)
+        for part in pieces_of(len(columns[0]))
+    )
+    rows, bounds, _, doubts = merge_rows(loading, device, edges, count, "sum")
+    start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
+    ids = Ids(IdScheme(count, None, 0, pa.int64()), start, stop, None)
+    members, masses = to_owners(exchange, ids, labels, own_masses(shard))
+    summed = np.bincount(members - start, masses, stop - start).astype(np.int64)
+    return Loaded(rows, bounds, ids.scheme, Notes(duplicates="sum", doubts=doubts), masses=summed)
 
 
 def own_masses(shard: Shard) -> HostArray:

@@ -16,7 +16,8 @@ from distgraph.ingest._from_source import declared_size, readings_of
 from distgraph.ingest._from_store import stored_size
 from distgraph.ingest._memory import GraphSize, Reading, in_blocks, loading_bytes, routing
 from distgraph.ingest._sample import N_PIECES, sampled_size
-from distgraph.io._source import ReadOptions, settled
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import settled
 from distgraph.io.places._place import Place
 from distgraph.io.store._manifest import read_manifest
 from distgraph.primitives.distance2 import _halo

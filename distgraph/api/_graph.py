@@ -22,10 +22,10 @@ from distgraph.engine._team import Team, WorkerLocal
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Summary
-from distgraph.ingest._finish import Placement
+from distgraph.ingest._build import Placement
 from distgraph.ingest._owners import own_range
 from distgraph.io._destination import refuse_replacing_input, warn_if_among_inputs
-from distgraph.io._source import ReadOptions
+from distgraph.io._options import ReadOptions
 from distgraph.io.places._names import Storage
 from distgraph.io.places._place import Place
 from distgraph.io.store._write import save_store
@@ -158,7 +158,9 @@ class Graph:
                         self._reload(team)
                     heads = result._heads()
                     fine = self._shard, self._held_ids, heads
-                    return team.run(contract_shard, *fine, self._place(team), shard, ids)[0]
+                    summary = team.run(contract_shard, *fine, self._place(team), shard, ids)[0]
+                    assert summary
+                    return summary
                 finally:
                     if self._closed:
                         self.close()
@@ -314,8 +316,7 @@ class Graph:
         return name
 
     def _require_weights(self) -> None:
-        if fault := self._summary.notes.weight_fault:
-            raise InputError(fault)
+        self._summary.notes.require("weights")
 
 
 def _own_degrees(shard: Shard) -> HostArray:

@@ -13,7 +13,6 @@ from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
 from distgraph._secrets import without_secrets
 from distgraph.api._graph import Graph
-from distgraph.api._reading import reading_rules
 from distgraph.cluster.mpi._team import MpiTeam
 from distgraph.cluster.runtime._find import find_team
 from distgraph.devices._select import DEVICES, wants_gpu
@@ -22,12 +21,12 @@ from distgraph.graph._block import MAX_BLOCKS
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Summary
-from distgraph.ingest._entries import Cleaning
-from distgraph.ingest._finish import Placement
+from distgraph.ingest._build import Destination, Placement
 from distgraph.ingest._from_ranks import load_own_rows
 from distgraph.ingest._from_source import load_source
 from distgraph.ingest._from_store import open_store
-from distgraph.io._source import UNTYPED, ReadOptions, Source, refuse_table_options, settled
+from distgraph.io._options import READING, ReadOptions
+from distgraph.io._source import UNTYPED, Source, settled
 from distgraph.io.formats._detect import plan_files
 from distgraph.io.formats._generators import Generator
 from distgraph.io.formats._objects import plan_object, plan_own_rows
@@ -69,7 +68,7 @@ def load(
     decimal: str | None = None,
     vertex_id: str | int | None = None,
     column_vertices: Any = None,
-    duplicates: str = "max",
+    duplicates: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     comm: Any = None,
 ) -> Graph:
@@ -119,9 +118,9 @@ def load(
         The column or index of ``vertices`` that holds the ids; by default the first column.
     column_vertices : int, array_like, table or path, optional
         The same as ``vertices``, for the columns (targets) of a bipartite graph.
-    duplicates : {"max", "sum", "min"}
-        How entries with the same source and target merge. The two directions of an edge then merge
-        by the larger weight, or under ``min`` the smaller.
+    duplicates : {"max", "sum", "min"}, optional
+        How an edge's repeats merge: by default ``sum`` in a matrix, and otherwise ``max``. The two
+        directions in a matrix are never added, but give the larger, or under ``min`` the smaller.
     storage_options : dict, optional
         The keywords of fsspec's file system for a URL, such as its credentials.
     comm : mpi4py.MPI.Intracomm, optional
@@ -143,43 +142,29 @@ def load(
     >>> load((["a", "b"], ["b", "c"]))
     <Graph: 3 vertices, 2 edges>
     """
+    reading = {name: value for name, value in locals().items() if name in READING}
     team = find_team(client) if comm is None else MpiTeam(comm, may_use_gpu=device != "cpu")
     with team.together():
         if comm is not None and client not in (None, False):
             raise InputError("the workers come from either client or comm, so pass only one")
-        options, cleaning = reading_rules(
-            team.n_workers,
-            format=format,
-            encoding=encoding,
-            header=header,
-            source=source,
-            target=target,
-            weight=weight,
-            bipartite=bipartite,
-            absolute=absolute,
-            min_weight=min_weight,
-            max_weight=max_weight,
-            separator=separator,
-            decimal=decimal,
-            vertex_id=vertex_id,
-            duplicates=duplicates,
-            storage=Storage.of(storage_options),
+        options = ReadOptions(
+            **reading, storage=Storage.of(storage_options), n_workers=team.n_workers
         )
         # The placement is checked now, and is made again for the workers that remain after a loss.
         place = partial(placement_on, blocks=blocks, threads=threads, device=device)
         place(team)
         data, sides = rereadable(data), [rereadable(vertices), rereadable(column_vertices)]
         paths = input_paths(data, *sides)
-        team.require_same("paths or options", (paths, options, cleaning, blocks))
+        team.require_same("paths or options", (paths, options, blocks))
         report(Progress("loading"))
         inputs = [*map(holder_of, paths)]
         if store := team.on_client(partial(store_in, data, options.storage)):
-            _refuse_reading_options(store, sides, options, cleaning)
+            _refuse_reading_options(store, sides, options)
             graph = Graph(team, partial(_fill_from_store, store, options, place), inputs, place)
         else:
             graph = Graph(
                 team,
-                partial(_fill_from_source, data, sides, options, cleaning, place),
+                partial(_fill_from_source, data, sides, options, place),
                 inputs,
                 place,
             )
@@ -188,6 +173,7 @@ def load(
             warn(f"running on the CPU, which {option('device', 'cpu')} does silently: {fallback}")
         for message in graph._summary.notes.warnings:
             warn(message)
+        graph._summary.notes.require("graph", "scores" if options.filters else "graph")
     return graph
 
 
@@ -206,7 +192,7 @@ def graph_of(data: Any, weighted: bool, bipartite: bool = False, minimizes: bool
     weight = None if weighted else False
     if store_in(data):
         return load(data, weight=weight)
-    return load(data, weight=weight, bipartite=bipartite, duplicates="min" if minimizes else "max")
+    return load(data, weight=weight, bipartite=bipartite, duplicates="min" if minimizes else None)
 
 
 def algorithm_function(solve: Callable[P, T]) -> Callable[P, T]:
@@ -287,7 +273,7 @@ def plan(data: Any, sides: Sequence[Any], options: ReadOptions) -> Source:
     elif paths := paths_in(data):
         source = plan_files(paths, options)
     else:
-        source = plan_object(data, options)
+        source = replace(plan_object(data, options), medium="memory")
     if has_vertices or options.vertex_id is not None:
         add_vertices(source, sides, options)
     for name in ("separator", "decimal"):
@@ -297,12 +283,11 @@ def plan(data: Any, sides: Sequence[Any], options: ReadOptions) -> Source:
     return source
 
 
-def _refuse_reading_options(
-    store: Place, sides: Sequence[Any], options: ReadOptions, cleaning: Cleaning
-) -> None:
-    refuse_table_options(options, "a store")
+def _refuse_reading_options(store: Place, sides: Sequence[Any], options: ReadOptions) -> None:
+    options.refuse_columns("a store")
     given = *sides, options.format, options.separator, options.decimal, options.vertex_id
-    if any(one is not None for one in given) or cleaning != Cleaning():
+    cleans = options.bipartite or options.absolute or options.duplicates in ("sum", "min")
+    if any(one is not None for one in given) or cleans or options.filters:
         raise InputError(
             f"{store} is a store, already read and cleaned; pass reading options to convert instead"
         )
@@ -317,30 +302,27 @@ def _fill_from_store(
     ids: WorkerLocal[Ids],
 ) -> Summary:
     manifest = team.on_client(partial(read_manifest, store))
-    return team.run(open_store, store, manifest, options.reads_weights, place(team), shard, ids)[0]
+    to = Destination(team, place(team), shard, ids)
+    return to.fill(str(store), open_store, store, manifest, options.reads_weights)
 
 
 def _fill_from_source(
     data: Any,
     sides: Sequence[Any],
     options: ReadOptions,
-    cleaning: Cleaning,
     place: Callable[[Team], Placement],
     team: Team,
     shard: WorkerLocal[Shard],
     ids: WorkerLocal[Ids],
 ) -> Summary:
-    placement = place(team)
-    stays = isinstance(team, LocalTeam) and team.n_workers == 1 and wants_gpu(placement.device)
-
-    cleaning = cleaning if options.reads_weights else replace(cleaning, duplicates="max")
+    to = Destination(team, place(team), shard, ids)
+    stays = isinstance(team, LocalTeam) and team.n_workers == 1 and wants_gpu(to.placement.device)
     if team.rank is not None and not (paths_in(data) or isinstance(data, Generator)):
         if any(one is not None for one in sides):
             raise InputError(f"the ranks' rows are all the vertices, so drop {option('vertices')}")
-        return load_own_rows(team, plan_own_rows(data, options), cleaning, placement, shard, ids)
+        return load_own_rows(to, plan_own_rows(data, options), options)
 
     def fill(options: ReadOptions) -> Summary:
-        source = team.on_client(partial(plan, data, sides, options))
-        return load_source(team, source, cleaning, placement, shard, ids)
+        return load_source(to, team.on_client(partial(plan, data, sides, options)), options)
 
     return settled(fill, replace(options, n_workers=team.n_workers, keeps_gpu_arrays=stays))

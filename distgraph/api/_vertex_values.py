@@ -24,7 +24,8 @@ from distgraph.ingest._vertex_values import (
     move_values,
     scatter_values,
 )
-from distgraph.io._source import ReadOptions, quoted, settled
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import quoted, settled
 from distgraph.io.formats._gpu_arrays import on_gpu
 from distgraph.io.tables._arrays import as_arrow, is_a, is_on_dask
 from distgraph.io.tables._values import ArrowColumn

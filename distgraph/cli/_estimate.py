@@ -9,7 +9,6 @@ from distgraph._text import counted
 from distgraph.api._algorithm import Algorithm
 from distgraph.api._estimate import Need, need_of, survey
 from distgraph.api._load import MAX_THREADS
-from distgraph.api._reading import reading_rules
 from distgraph.api._verifier import PAIR_COLUMNS
 from distgraph.cli import _options
 from distgraph.cli._report import print_summary
@@ -18,6 +17,7 @@ from distgraph.devices._memory import shown_bytes
 from distgraph.devices._threads import available_cores, default_threads
 from distgraph.engine._job import Job
 from distgraph.graph._block import MAX_BLOCKS
+from distgraph.io._options import READING, ReadOptions
 
 _TAKERS = {name: algorithm for algorithm in ALGORITHMS for name in algorithm.defaults}
 
@@ -49,8 +49,8 @@ def run(args: argparse.Namespace) -> None:
         args, "threads", default_threads(available_cores() // n_workers), MAX_THREADS
     )
     jobs, keywords = _jobs(args), _options.load_keywords(args)
-    rules = {name: keywords[name] for name in _options.READING}
-    options = reading_rules(n_workers, **rules)[0]
+    rules = {name: keywords[name] for name in READING}
+    options = ReadOptions(**rules, n_workers=n_workers)
     found = survey(args.inputs, [args.vertices, args.column_vertices], options, n_blocks, n_threads)
     needs = [
         need_of(

@@ -34,8 +34,9 @@ def _describe(args: argparse.Namespace) -> None:
     with _options.cluster_for(args) as where:
         graph = _options.load_graph(args, where)
     summary = graph._summary
-    if summary.notes.weight_fault:
-        warn(f"match would refuse this: {summary.notes.weight_fault}")
+    for doubt in summary.notes.doubts:
+        if doubt.concerns == "weights":
+            warn(f"match would refuse this: {doubt.message}")
     keys = {
         **graph_json(graph),
         "weighted": summary.weighted,

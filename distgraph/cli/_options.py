@@ -14,17 +14,13 @@ from distgraph.cluster.launch._ranks import Task, this_task, warn_of_unread_laun
 from distgraph.cluster.launch._start import connect, start_cluster
 from distgraph.cluster.mpi._channel import mpi_module
 from distgraph.devices._select import DEVICES
-from distgraph.ingest._duplicates import DUPLICATES
 from distgraph.io._destination import refuse_replacing_input
+from distgraph.io._options import DUPLICATES, READING
 from distgraph.io.formats._detect import FORMATS
 from distgraph.io.places._names import holder_of
 from distgraph.io.tables._vertices import KEYWORDS
 
 MPI = "mpi"
-READING = (
-    "format", "encoding", "header", "separator", "decimal", "source", "target", "weight",
-    "vertex_id", "bipartite", "absolute", "min_weight", "max_weight", "duplicates",
-)  # fmt: skip
 
 
 def add_command(commands: Any, name: str, summary: str, *examples: str) -> argparse.ArgumentParser:
@@ -184,7 +180,7 @@ def load_keywords(args: argparse.Namespace, uses_weights: bool = True) -> dict[s
     if getattr(args, "side", None) or isinstance(getattr(args, "capacity", None), tuple):
         keywords["bipartite"] |= not is_store
     minimizes = getattr(args, "minimize", False) and not is_store
-    keywords["duplicates"] = args.duplicates or ("min" if minimizes else "max")
+    keywords["duplicates"] = args.duplicates or ("min" if minimizes else None)
     return keywords
 
 

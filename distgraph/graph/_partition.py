@@ -101,8 +101,9 @@ def work_bounds(indptr: HostArray, shares: list[int]) -> HostArray:
 
     They are found by bisection, so that only a few of the offsets are read.
     """
-    n_rows = len(indptr) - 1
-    goals = [(int(indptr[-1]) + n_rows) * before // sum(shares) for before in accumulate(shares)]
+    n_rows, first = len(indptr) - 1, int(indptr[0])
+    work = int(indptr[-1]) - first + n_rows
+    goals = [first + work * before // sum(shares) for before in accumulate(shares)]
     cuts = [
         bisect_left(range(n_rows), goal, key=lambda row: int(indptr[row]) + row) for goal in goals
     ]

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from distgraph._errors import InputError, warn
 from distgraph._types import HostArray
+from distgraph.graph._doubts import Concern, Doubt
 from distgraph.graph._ids import IdScheme
 
 
 @dataclass
 class Notes:
-    """The counts and warnings from reading and cleaning the input."""
+    """The counts, doubts and warnings from reading and cleaning the input."""
 
     loops: int = 0
     repeats: int = 0
@@ -17,11 +19,16 @@ class Notes:
     """The number of entries that were outside the weight limits."""
     duplicates: str | None = None
     """How repeats were merged, if that is known."""
-    weight_fault: str | None = None
-    """Why the weights cannot be used, if they cannot."""
+    doubts: list[Doubt] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    match_warnings: list[str] = field(default_factory=list)
-    """Warnings that matter only to a matching."""
+
+    def require(self, *concerns: Concern) -> None:
+        """Raise, or warn of, the doubts that concern a job."""
+        for doubt in self.doubts:
+            if doubt.concerns == "weights" and "weights" in concerns:
+                raise InputError(str(doubt.message))
+            if doubt.concerns in concerns:
+                warn(str(doubt.message))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ the high bits, and its column in the low bits.
 """
 
 import threading
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from distgraph.devices._jit import (
     kernel,
     select,
     signed,
-    skeleton,
     unsigned,
 )
 from distgraph.devices._radix import DIGIT_BITS, radix_sort
@@ -26,10 +24,12 @@ from distgraph.devices._segments import offsets_of
 from distgraph.devices._threads import Threads
 from distgraph.graph import _tiles
 from distgraph.graph._partition import Rows, index_dtype
+from distgraph.io._options import DUPLICATES
 
 _ARCS_PER_BUCKET = 1 << 15
 _BUCKETS_PER_WORKER = 256
 _MAX_BUCKETS = 1 << 20
+_MAX, _SUM = map(DUPLICATES.index, ("max", "sum"))
 
 
 class Edges(NamedTuple):
@@ -102,8 +102,8 @@ class RowBuilder:
         _, shift, column_bits = self._buckets
         _spread(edges, shift, column_bits, self._low, cursors, self._arcs, self._weights)
 
-    def finish(self, threads: Threads, sums: bool) -> Rows:
-        """Return the sorted rows, with each arc's heaviest repeat or their sum. Call it once."""
+    def finish(self, threads: Threads, rule: str) -> Rows:
+        """Return the sorted rows, with each arc's repeats merged by the rule. Call it once."""
         n_vertices, shift, column_bits = self._buckets
         start, stop = self._buckets.first_rows[[self._low, self._high]].tolist()
         arcs, weights, bounds = self._arcs, self._weights, self._bounds
@@ -115,7 +115,7 @@ class RowBuilder:
             degrees = indptr[1 + (part.start << shift) :]
             part_bounds = bounds[part.start : part.stop + 1]
             buffers = arcs, weights, part_bounds, degrees, ends[part]
-            (_sort_and_sum if sums else _sort_and_keep_largest)(buffers, shift, column_bits)
+            _sort_and_merge(buffers, shift, column_bits, DUPLICATES.index(rule))
 
         threads.split(sort, len(ends), grain=16)
         np.cumsum(indptr, out=indptr)
@@ -199,14 +199,6 @@ def _spread(
 
 
 @inline
-def _largest(values: HostArray, low: int, high: int) -> float:
-    largest = values[low]
-    for at in range(low + 1, high):
-        largest = max(largest, values[at])
-    return largest
-
-
-@inline
 def _ascending_sum(values: HostArray, low: int, high: int) -> float:
     """Return the sum of some values, which this sorts in place by Shell's method."""
     gap = high - low if high - low > 2 else 0
@@ -223,19 +215,19 @@ def _ascending_sum(values: HostArray, low: int, high: int) -> float:
     return total
 
 
-@allocating_kernel
-def _sort_and_keep_largest(buffers: tuple[HostArray, ...], shift: int, column_bits: int) -> None:
-    _sort_and_merge(buffers, shift, column_bits, _largest)
+@inline
+def _merged(values: HostArray, low: int, high: int, rule: int) -> float:
+    if rule == _SUM:
+        return _ascending_sum(values, low, high)
+    least = largest = values[low]
+    for at in range(low + 1, high):
+        least, largest = min(least, values[at]), max(largest, values[at])
+    return largest if rule == _MAX else least
 
 
 @allocating_kernel
-def _sort_and_sum(buffers: tuple[HostArray, ...], shift: int, column_bits: int) -> None:
-    _sort_and_merge(buffers, shift, column_bits, _ascending_sum)
-
-
-@skeleton
 def _sort_and_merge(
-    buffers: tuple[HostArray, ...], shift: int, column_bits: int, merge: Callable[..., float]
+    buffers: tuple[HostArray, ...], shift: int, column_bits: int, rule: int
 ) -> None:
     """Sort each bucket and merge its repeats in place. Fill in ``degrees`` and the new ``ends``."""
     arcs, weights, bounds, degrees, ends = buffers
@@ -256,7 +248,7 @@ def _sort_and_merge(
                 arcs[end] = keys[at]
                 degrees[(bucket << shift) + signed(keys[at] >> np.uint64(column_bits))] += 1
                 if weighted:
-                    weights[end] = values[at] if at == low else merge(values, low, at + 1)
+                    weights[end] = values[at] if at == low else _merged(values, low, at + 1, rule)
                 end, low = end + 1, at + 1
         ends[bucket] = end
 

@@ -67,14 +67,14 @@ class CudaRowBuilder:
         if 2 * sum(len(part.sources) for part in self._waiting) >= self._length:
             self._file_waiting()
 
-    def finish(self, threads: Threads, sums: bool) -> Rows:
-        """Return the sorted rows, with each arc's heaviest repeat or their sum. Call it once."""
+    def finish(self, threads: Threads, rule: str) -> Rows:
+        """Return the sorted rows, with each arc's repeats merged by the rule. Call it once."""
         self._file_waiting()
         xp, n_arcs = self._xp, 0
         starts, columns, weights = [], [xp.empty(0, np.uint32)], [xp.empty(0, np.float64)]
         for low, high in pairwise(self._first_rows.tolist()):
             parts = self._ranges.pop(0) or [[xp.empty(0, np.uint64)]]
-            arcs, *values = _merged(xp, sums, *map(xp.concatenate, zip(*parts, strict=True)))
+            arcs, *values = _merged(xp, rule, *map(xp.concatenate, zip(*parts, strict=True)))
             del parts
             firsts = xp.arange(low, high, dtype=np.uint64) << _HALF
             starts.append(xp.searchsorted(arcs, firsts) + n_arcs)
@@ -105,19 +105,19 @@ class CudaRowBuilder:
                 parts.append([column[low:high].copy() for column in (arcs, *values)])
 
 
-def _merged(xp: Any, sums: bool, arcs: DeviceArray, *weights: DeviceArray) -> list[DeviceArray]:
+def _merged(xp: Any, rule: str, arcs: DeviceArray, *weights: DeviceArray) -> list[DeviceArray]:
     """Return the distinct arcs in order, and each one's merged weight if there are weights."""
-    if not weights:
+    if not weights or not len(arcs):
         return [xp.unique(arcs)]
     # A float's bits order as it does, once a negative one has its other bits flipped.
     bits = weights[0].view(np.int64)
     order = xp.argsort(bits ^ (bits >> 63 & np.int64(2**63 - 1)))
     order = order[xp.argsort(arcs[order], kind="stable")]
     arcs = arcs[order]
-    is_last = xp.concatenate([arcs[1:] != arcs[:-1], xp.full(1, True)])
-    if not sums:
-        return [arcs[is_last], weights[0][order[is_last]]]
-    ends = xp.flatnonzero(is_last)
+    is_bound = xp.concatenate([xp.full(1, True), arcs[1:] != arcs[:-1], xp.full(1, True)])
+    ends = xp.flatnonzero(is_bound[:-1] if rule == "min" else is_bound[1:])
+    if rule != "sum":
+        return [arcs[ends], weights[0][order[ends]]]
     totals, count = xp.empty(len(ends), np.float64), np.int64(len(ends))
     CudaDevice().launch(SUM_PROGRAM, "sum_runs", len(ends), weights[0][order], ends, count, totals)
     return [arcs[ends], totals]

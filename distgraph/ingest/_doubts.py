@@ -41,6 +41,18 @@ def stray_id(exchange: Exchange, ids: pa.Array) -> str | None:
     return first if is_stray else None
 
 
+def counts_the_rest(count: int, n_rows: int, repeats: int) -> bool:
+    """Return whether a first row's count is that of the other rows, or of edges listed twice."""
+    return count > 1 and (n_rows - 1 == count or (n_rows - 1 == 2 * count and repeats >= count))
+
+
+def lists_no_end(exchange: Exchange, listed: Sequence[Any], ends: Sequence[Any]) -> bool:
+    """Return whether several vertices are listed, and none is among the edges' ends."""
+    counts = [sum(map(len, some)) for some in (ends, listed)]
+    n_ends, n_listed = exchange.allreduce_sum(np.array(counts)).tolist()
+    return n_ends > 0 and n_listed > 1 and not share_an_index(exchange, ends, listed)
+
+
 def share_an_index(exchange: Exchange, one: Sequence[Any], other: Sequence[Any]) -> bool:
     """Return whether two lists of arrays of indices, over all workers, have an index in common."""
     firsts = np.concatenate(exchange.allgather(_distinct([part[:_PROBES] for part in one[:1]])))

@@ -7,29 +7,29 @@ otherwise only by a chance near 2^-64, since the hash's key is drawn at random.
 
 import secrets
 from bisect import bisect_left
-from functools import reduce
+from collections import deque
+from collections.abc import Iterator
+from functools import partial, reduce
 from itertools import pairwise
 from operator import xor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._cpu import CpuDevice, on_huge_pages
+from distgraph.devices._cpu import on_huge_pages
 from distgraph.devices._jit import folded_product, kernel, read_only, signed, unsigned
 from distgraph.devices._segments import offsets_of
-from distgraph.devices._select import select_device
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._team import LocalTeam, Team, WorkerLocal
-from distgraph.graph._ids import Ids, IdScheme
+from distgraph.engine._team import Each, LocalTeam, WorkerLocal
+from distgraph.graph._ids import IdScheme
 from distgraph.graph._partition import Rows, blocks_per_worker, work_bounds
-from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Notes, Summary
-from distgraph.ingest._assembly import make_shard
-from distgraph.ingest._entries import Cleaning, matrix_scheme
-from distgraph.ingest._finish import Placement, negative_weights_warning, place_shard
+from distgraph.ingest._build import Destination, Loaded, Loading, doubts_of_signs
 from distgraph.ingest._memory import Budget
+from distgraph.ingest._sharing import collect
+from distgraph.io._options import ReadOptions
 from distgraph.io._source import Compressed, Source
 
 WORK_PER_PART = 1 << 20
@@ -41,104 +41,104 @@ class _Copied(NamedTuple):
     """What the pass over one part of the rows found."""
 
     n_arcs: int
-    """This is -1 if the rows are unsorted or damaged, or if a weight is not finite."""
+    """It is -1 if the rows are unsorted or damaged, or if a weight is not finite."""
     n_negative: int
     arc_hashes: int
 
 
-def load_symmetric(
-    team: Team,
-    source: Source,
-    cleaning: Cleaning,
-    placement: Placement,
-    shard: WorkerLocal[Shard],
-    ids: WorkerLocal[Ids],
-) -> Summary | None:
-    """Load a source directly and return its summary, or return None if it cannot be loaded so."""
-    matrix = source.compressed
-    if matrix is None or source.shape is None or cleaning.filters:
+def load_symmetric(to: Destination, source: Source, options: ReadOptions) -> Summary | None:
+    """Load the client's matrix directly and return its summary, or None if that is not possible."""
+    matrix, team = source.compressed, to.team
+    if not (matrix and suits(source, options)):
         return None
-    scheme = matrix_scheme(source.shape, cleaning.bipartite)
-    if scheme.n_rows is not None or not _may_be_symmetric(matrix, scheme.n_vertices):
+    if not (can_be_cut(matrix, source.scheme(False).n_vertices) and _may_be_symmetric(matrix)):
         return None
-    shares, work = blocks_per_worker(placement.n_blocks, team.n_workers), len(matrix.indices)
-    n_parts = (work + scheme.n_vertices) // WORK_PER_PART // sum(map(bool, shares)) + 1
-    cuts = work_bounds(matrix.indptr, [share for share in shares for _ in range(n_parts)])
+    shares = blocks_per_worker(to.placement.n_blocks, team.n_workers)
+    bounds, sent = work_bounds(matrix.indptr, shares), team.hold()
     # A worker in another process holds what it is sent beside its copy.
-    n_copies = 1 if isinstance(team, LocalTeam) else 2
-    n_bytes = n_copies * (work * (4 if matrix.values is None else 12) + 16 * scheme.n_vertices)
-    sent = team.hold()
-    team.run(_prepare, source.name, n_bytes / sum(shares), shares, sent)
-    for number, (low, high) in enumerate(pairwise(cuts.tolist())):
-        team.ask(number // n_parts, _collect, sent, part_of(matrix, low, high))
-    rules = source.name, scheme, cleaning.absolute, cuts[::n_parts]
-    return load_parts(team, sent, *rules, placement, shard, ids)
+    n_bytes = copied_bytes(matrix) * (1 if isinstance(team, LocalTeam) else 2) / sum(shares)
+    team.run(_prepare, source.name, Each([n_bytes * share for share in shares]), sent)
+    for worker, (low, high) in enumerate(pairwise(bounds.tolist())):
+        for part in parts_of(matrix, low, high):
+            team.ask(worker, collect, sent, [part])
+    return load_parts(to, source, options, sent, bounds)
 
 
-def part_of(matrix: Compressed, low: int, high: int, first_row: int = 0) -> Rows:
-    """Return a view of the rows ``low:high`` of a matrix whose row 0 is ``first_row``."""
-    arcs = slice(matrix.indptr[low], matrix.indptr[high])
-    values = np.empty(0) if matrix.values is None else matrix.values[arcs]
-    return Rows(first_row + low, matrix.indptr[low : high + 1], matrix.indices[arcs], values)
+def suits(source: Source, options: ReadOptions) -> bool:
+    """Return whether a matrix would be a graph's rows as it stands, if it were symmetric."""
+    n_rows, n_columns, _ = source.shape or (0, 0, 0)
+    is_plain = not (options.filters or options.bipartite or source.bipartite)
+    return is_plain and 0 < n_rows == n_columns < 2**32
 
 
-def load_parts(team: Team, sent: WorkerLocal[list[Rows]], *rules: Any) -> Summary | None:
-    """Load the parts in ``sent`` as `load_symmetric` does. ``rules`` go to `_load`."""
-    key = np.frombuffer(team.on_client(lambda: secrets.token_bytes(32)), np.uint64) | np.uint64(1)
-    return team.run(_load, sent, key, *rules)[0]
-
-
-def _may_be_symmetric(matrix: Compressed, n_vertices: int) -> bool:
-    """Return whether the arrays fit together, and a few entries have their mirror images."""
+def can_be_cut(matrix: Compressed, n_rows: int) -> bool:
+    """Return whether the arrays of a matrix fit each other and its number of rows."""
     indptr, indices, values = matrix
-    if len(indptr) != n_vertices + 1 or n_vertices >= 2**32 or indptr[0] != 0:
+    if len(indptr) != n_rows + 1 or indptr[0] != 0:
         return False
-    if not 0 < indptr[-1] <= len(indices if values is None else values) <= len(indices):
-        return False
+    return 0 <= indptr[-1] <= len(indices if values is None else values) <= len(indices)
+
+
+def copied_bytes(matrix: Compressed) -> int:
+    """Return what a matrix takes as a graph's rows."""
+    return len(matrix.indices) * (4 if matrix.values is None else 12) + 16 * len(matrix.indptr)
+
+
+def parts_of(matrix: Compressed, low: int, high: int, first_row: int = 0) -> Iterator[Rows]:
+    """Yield views, of about equal work, of the rows ``low:high`` of a matrix from ``first_row``."""
+    indptr = matrix.indptr[low : high + 1]
+    n_parts = max(int(indptr[-1]) - int(indptr[0]) + high - low, 0) // WORK_PER_PART + 1
+    for begin, end in pairwise(work_bounds(indptr, [1] * n_parts).tolist()):
+        arcs = slice(indptr[begin], indptr[end])
+        values = np.empty(0) if matrix.values is None else matrix.values[arcs]
+        yield Rows(first_row + low + begin, indptr[begin : end + 1], matrix.indices[arcs], values)
+
+
+def load_parts(
+    to: Destination,
+    source: Source,
+    options: ReadOptions,
+    sent: WorkerLocal[deque[Rows]],
+    bounds: HostArray,
+) -> Summary | None:
+    """Load the parts in ``sent``, and return the summary if they make a symmetric matrix."""
+    key = np.frombuffer(to.team.on_client(lambda: secrets.token_bytes(32)), np.uint64)
+    scheme = source.scheme(bipartite=False)
+    return to.fill(source.name, _load, sent, key | np.uint64(1), scheme, options.absolute, bounds)
+
+
+def _may_be_symmetric(matrix: Compressed) -> bool:
+    """Return whether a few entries of a square matrix have their mirror images."""
+    indptr, indices, _ = matrix
     for arc in range(0, int(indptr[-1]), int(indptr[-1]) // _PROBES + 1):
         row, column = bisect_left(indptr, arc + 1) - 1, int(indices[arc])
-        if not 0 <= column < n_vertices:
+        if not 0 <= column < len(indptr) - 1:
             return False
         mirrors = indices[indptr[column] : indptr[column + 1]]
         if row not in mirrors[(at := bisect_left(mirrors, row)) : at + 1].tolist():
             return False
-    return True
+    return indptr[-1] > 0
 
 
-def _prepare(
-    exchange: Exchange,
-    name: str,
-    per_block: float,
-    shares: list[int],
-    sent: WorkerLocal[list[Rows]],
-) -> None:
-    Budget(exchange, name).require(per_block * shares[exchange.worker], releases=False)
-    sent.set([])
-
-
-def _collect(sent: WorkerLocal[list[Rows]], part: Rows) -> None:
-    sent.get().append(part)
+def _prepare(exchange: Exchange, name: str, needed: float, sent: WorkerLocal[deque[Rows]]) -> None:
+    Budget(exchange, name).require(needed, releases=False)
+    sent.set(deque())
 
 
 def _load(
-    exchange: Exchange,
-    sent: WorkerLocal[list[Rows]],
+    loading: Loading,
+    sent: WorkerLocal[deque[Rows]],
     key: HostArray,
-    name: str,
     scheme: IdScheme,
     absolute: bool,
     bounds: HostArray,
-    placement: Placement,
-    held_shard: WorkerLocal[Shard],
-    held_ids: WorkerLocal[Ids],
-) -> Summary | None:
-    threads, parts = Threads(placement.threads[exchange.worker]), sent.get()
-    device, n_entries = select_device(placement.device, threads), sum(len(p.columns) for p in parts)
+) -> Loaded | None:
+    exchange, parts = loading.exchange, sent.get()
+    copy = partial(_copy, loading.threads, parts, scheme.n_vertices, absolute, key)
     # Most matrices have all of the diagonal or none of it. A wrong guess costs a second pass.
-    first = parts[0]
-    is_full = first.start in first.columns[: np.diff(first.indptr[:2]).sum()]
+    is_full = parts[0].start in parts[0].columns[: np.diff(parts[0].indptr[:2]).sum()]
     guesses = [max(len(part.columns) - is_full * (len(part.indptr) - 1), 0) for part in parts]
-    rows, found = _copy(threads, parts, guesses, scheme.n_vertices, absolute, key)
+    rows, found = copy(guesses)
     counts = [part.n_arcs for part in found]
     hashes = reduce(xor, (part.arc_hashes for part in found))
     verdicts = exchange.allgather((min(counts) >= 0, hashes))
@@ -146,27 +146,25 @@ def _load(
         return None
     if counts != guesses:
         del rows
-        rows, _ = _copy(threads, parts, counts, scheme.n_vertices, absolute, key)
-    del first
+        rows, _ = copy(counts)
+    totals = (
+        sum(counts),
+        sum(len(one.columns) for one in parts),
+        sum(one.n_negative for one in found),
+    )
     parts.clear()
-
-    n_arcs, n_entries = exchange.allreduce_sum(np.array([sum(counts), n_entries])).tolist()
-    warnings = negative_weights_warning(exchange, sum(part.n_negative for part in found))
-    notes = Notes(loops=n_entries - n_arcs, repeats=n_arcs // 2, match_warnings=warnings)
-    start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
-    held_ids.set(ids := Ids(scheme, start, stop, None))
-    budget = Budget(exchange, name)
-    shard = make_shard(exchange, CpuDevice(threads), rows, bounds, ids, placement.n_blocks, budget)
-    return place_shard(exchange, shard, ids, notes, placement, device, held_shard)
+    n_arcs, n_entries, n_negative = exchange.allreduce_sum(np.array(totals)).tolist()
+    notes = Notes(n_entries - n_arcs, n_arcs // 2, doubts=doubts_of_signs(n_negative, n_arcs))
+    return Loaded(rows, bounds, scheme, notes)
 
 
 def _copy(
     threads: Threads,
-    parts: list[Rows],
-    counts: list[int],
+    parts: deque[Rows],
     n_vertices: int,
     absolute: bool,
     key: HostArray,
+    counts: list[int],
 ) -> tuple[Rows, list[_Copied]]:
     """Return the parts as rows, which are right only if each part has its count of arcs."""
     offsets, start = offsets_of(np.array(counts)).tolist(), parts[0].start

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import IO
@@ -12,20 +12,12 @@ import numpy as np
 
 from distgraph._errors import DistgraphError, InputError
 from distgraph._types import HostArray
-from distgraph.devices._cpu import CpuDevice
-from distgraph.devices._select import select_device
 from distgraph.devices._threads import Threads
-from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import Footprint
-from distgraph.engine._team import WorkerLocal
 from distgraph.graph._arrow import text_array, to_arrow
-from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows, blocks_per_worker, work_bounds
-from distgraph.graph._shard import Shard
-from distgraph.graph._summary import Summary
-from distgraph.ingest._assembly import make_shard, set_masses
-from distgraph.ingest._finish import Placement, place_shard
-from distgraph.ingest._memory import Budget, GraphSize
+from distgraph.ingest._build import Loaded, Loading
+from distgraph.ingest._memory import GraphSize
 from distgraph.io.places._place import FOLDER, Place
 from distgraph.io.store import _manifest
 from distgraph.io.store._manifest import Manifest, damaged
@@ -40,24 +32,12 @@ def stored_size(manifest: Manifest, weighted: bool) -> GraphSize:
     return GraphSize(manifest.n_vertices, manifest.n_arcs // 2, weighted, id_bytes, is_listed)
 
 
-def open_store(
-    exchange: Exchange,
-    folder: Place,
-    manifest: Manifest,
-    reads_weights: bool,
-    placement: Placement,
-    held_shard: WorkerLocal[Shard],
-    held_ids: WorkerLocal[Ids],
-) -> Summary:
-    """Check a store, load this worker's shard and ids into the handles, and return the summary.
-
-    All workers must call this.
-    """
+def open_store(loading: Loading, folder: Place, manifest: Manifest, reads_weights: bool) -> Loaded:
+    """Return this worker's part of a store, which the workers check together."""
     if folder.size() != FOLDER:
         raise InputError(f"{folder}: no such folder. On a cluster, every worker must see it")
-    threads = Threads(placement.threads[exchange.worker])
-    device = select_device(placement.device, threads)
-    weighted, budget = manifest.weighted and reads_weights, Budget(exchange, str(folder))
+    exchange, threads, placement = loading.exchange, loading.threads, loading.placement
+    weighted, budget = manifest.weighted and reads_weights, loading.budget
     size, n_blocks = stored_size(manifest, weighted), placement.n_blocks or exchange.n_workers
     share = size.share(exchange.n_workers, n_blocks)
     resident = _PER_VERTEX.bytes_for(share)
@@ -80,13 +60,14 @@ def open_store(
         raise damaged(folder, "its offsets are out of order")
     neighbors_fit = 4 * len(rows.columns) + 2 * resident < budget.room / 2
     buffer_for = _buffer_in_memory if neighbors_fit else _buffer_on_disk
-    held_ids.set(ids := _ids(read, manifest, start, stop))
-    shard = make_shard(
-        exchange, CpuDevice(threads), rows, bounds, ids, placement.n_blocks, budget, buffer_for
-    )
-    if "masses" in manifest.vertex_arrays:
-        set_masses(exchange, shard, read("masses", start, stop)[start:stop])
-    return place_shard(exchange, shard, ids, manifest.notes, placement, device, held_shard)
+    listed = None
+    if manifest.scheme.is_text:
+        offsets = read("id_offsets", start, stop + 1)[start : stop + 1]
+        listed = text_array(offsets, read("id_text", int(offsets[0]), int(offsets[-1])))
+    elif manifest.base is None:
+        listed = to_arrow(read("ids", start, stop)[start:stop])
+    masses = read("masses", start, stop)[start:stop] if manifest.vertex_arrays else None
+    return Loaded(rows, bounds, manifest.scheme, manifest.notes, listed, masses, buffer_for)
 
 
 def _mapped_whole(folder: Place, manifest: Manifest, name: str, low: int, high: int) -> HostArray:
@@ -123,18 +104,6 @@ def _checked(folder: Place, manifest: Manifest, segment: tuple[str, int]) -> byt
         if np.frombuffer(content, unsigned).max() >= manifest.n_vertices:
             raise damaged(folder, "a neighbour is no vertex")
     return content
-
-
-def _ids(
-    read: Callable[[str, int, int], HostArray], manifest: Manifest, start: int, stop: int
-) -> Ids:
-    listed = None
-    if manifest.scheme.is_text:
-        offsets = read("id_offsets", start, stop + 1)[start : stop + 1]
-        listed = text_array(offsets, read("id_text", int(offsets[0]), int(offsets[-1])))
-    elif manifest.base is None:
-        listed = to_arrow(read("ids", start, stop)[start:stop])
-    return Ids(manifest.scheme, start, stop, listed)
 
 
 def _buffer_in_memory(columns: HostArray) -> HostArray:

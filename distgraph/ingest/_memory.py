@@ -26,15 +26,15 @@ class GraphSize(NamedTuple):
     """Repeats are not merged yet, so an edge that is listed in both directions counts twice."""
     weighted: bool
     id_bytes: float = 0
-    """This is the mean length of a text id, or 0 for integers."""
+    """The mean length of a text id, or 0 for integers."""
     is_listed: bool = False
-    """This says whether the ids are a table's, which have to be numbered."""
+    """Whether the ids are a table's, which have to be numbered."""
     is_hashed: bool = False
-    """This says whether they are text, or integers that lie too far apart for a bit set."""
+    """Whether they are text, or integers that lie too far apart for a bit set."""
     hub: float = 0
-    """This is the largest degree."""
+    """The largest degree."""
     cut: float = 0
-    """This is the fraction of the edges that join two blocks."""
+    """The fraction of the edges that join two blocks."""
     first_ids: float = 0
     ids_per_entry: float = 2
     """A run of entries has at most ``first_ids`` distinct ids, plus this many for each entry."""
@@ -60,14 +60,14 @@ class Reading(NamedTuple):
     """How one worker takes part in reading a source."""
 
     part: float
-    """This is the fraction of the entries that it holds once they are read."""
+    """The fraction of the entries that it holds once they are read."""
     n_threads: int
     buffer_bytes: float = 0
-    """This is 0 if it is sent batches, rather than reading files."""
+    """What it holds of the files that it reads, which is 0 if it is sent batches."""
     whole_bytes: float = 0
-    """It holds this much of a file that cannot be read in pieces."""
+    """What it holds of a file that cannot be read in pieces."""
     is_dealt: bool = False
-    """This says whether all workers deal out what they read, as their pieces are so uneven."""
+    """Whether all workers deal out what they read, as their pieces are so uneven."""
 
 
 def in_blocks(size: GraphSize, n_blocks: int) -> Footprint:
@@ -81,13 +81,10 @@ def routing(is_cut: bool) -> Footprint:
     return Footprint(vertex=40, ghost=64) if is_cut else Footprint(vertex=20)
 
 
-def merging(weighted: bool) -> Footprint:
+def merging(weighted: bool, on_cpu: bool = True) -> Footprint:
     """Return what sorting the arcs into rows takes, with the indices that the blocks then add."""
-    return Footprint(vertex=16, arc=8 + 8 * weighted, hub=8 + 8 * weighted)
-
-
-def merging_on_gpu(weighted: bool) -> Footprint:
-    """Return what a GPU takes to sort the arcs into rows, beyond the edges that it holds."""
+    if on_cpu:
+        return Footprint(vertex=16, arc=8 + 8 * weighted, hub=8 + 8 * weighted)
     return Footprint(vertex=28, arc=5 + 9 * weighted, hub=24 + 36 * weighted)
 
 
@@ -136,10 +133,10 @@ def loading_bytes(size: GraphSize, reading: Reading, n_workers: int, n_blocks: i
 class Budget:
     """One worker's checks during a load. All workers must call `require` together."""
 
-    def __init__(self, exchange: Exchange, name: str, room: float = math.inf) -> None:
+    def __init__(self, exchange: Exchange, name: str) -> None:
         self._exchange, self._what = exchange, f"loading {name}"
-        self.room = room
-        """The last check left this worker so many bytes."""
+        self.room = math.inf
+        """The bytes that the last check left this worker."""
 
     def require(self, needed: float, mapped: float = 0, releases: bool = True) -> None:
         """Raise unless every worker can take the bytes that it needs next."""
@@ -147,10 +144,13 @@ class Budget:
             release_freed()  # The next step's large arrays would not reuse the last one's small.
         self.room = require_memory(self._exchange, needed, self._what, mapped=mapped)
 
-    def require_on_gpu(self, device: Device, needed: float) -> None:
-        """Raise unless every worker whose device is a GPU has room there for so many bytes."""
-        needed *= POOL_FACTOR * (device.name == "gpu")
-        require_memory(self._exchange, needed, self._what, device)
+    def require_on(
+        self, device: Device, needed: float, on_host: float = 0, releases: bool = True
+    ) -> None:
+        """Raise unless every worker can take so many bytes on its device, and more on its host."""
+        on_gpu = device.name == "gpu"
+        self.require(on_host + needed * (not on_gpu), releases=releases)
+        require_memory(self._exchange, needed * POOL_FACTOR * on_gpu, self._what, device)
 
     def require_held(self, n_bytes: float) -> None:
         """Raise if what this worker has read so far exceeds its room."""

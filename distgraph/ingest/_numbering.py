@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 from distgraph._types import HostArray
 from distgraph.devices._cpu import CpuDevice, on_host
 from distgraph.devices._device import Device
-from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import POOL_FACTOR, fits_gpu
 from distgraph.engine._sample_sort import sample_sort
 from distgraph.graph._arrow import own_copy, text_buffers, to_arrow, to_numpy
 from distgraph.graph._hashing import fnv1a
-from distgraph.ingest._memory import Budget, GraphSize, numbering_bytes
+from distgraph.ingest._build import Loading
+from distgraph.ingest._memory import GraphSize, numbering_bytes
 from distgraph.ingest._ranking import TEXT, dense_span, rank_locally, translate
 from distgraph.io._source import IdValues, narrowed
 
@@ -94,23 +94,22 @@ def number(
     return SortedIds(bounds[exchange.worker], merged), bounds[-1] - first_index
 
 
-def device_to_number_on(
-    exchange: Exchange,
-    device: Device,
-    threads: Threads,
-    columns: list[IdValues],
-    kind: pa.DataType,
-    budget: Budget,
-) -> Device:
-    """Return ``device`` if it can number these ids, or else the CPU. All workers must call this.
+def device_to_number_on(loading: Loading, columns: list[IdValues], kind: pa.DataType) -> Device:
+    """Return the GPU if it can number these ids, or else the CPU. All workers must call this.
 
     Raise if a worker's CPU has too little memory for it.
     """
+    exchange, device, threads, budget = (
+        loading.exchange,
+        loading.device,
+        loading.threads,
+        loading.budget,
+    )
     count, n_workers = sum(map(len, columns)), exchange.n_workers
     if fits_gpu(exchange, _GPU_BYTES_PER_ID * count, device) and kind != TEXT:
         count = 0
     else:
-        device = CpuDevice(threads)
+        device = loading.host
     span = dense_span(columns, count) if count and kind == pa.int64() else None
     id_bytes = sum(column.nbytes for column in columns) / max(count, 1) if kind == TEXT else 0
     size = GraphSize(0, 0, False, id_bytes, is_listed=True, is_hashed=span is None)

@@ -24,8 +24,8 @@ _MOST_BATCHES, _MOST_ROWS = 24, 1 << 20
 
 def sampled_size(source: Source, size: GraphSize, bipartite: bool, n_blocks: int) -> GraphSize:
     """Return ``size`` with what a sample shows. Plan ``source`` for `N_PIECES` workers."""
-    step = -(-len(source.pieces) // N_PIECES) or 1
-    pieces = [] if source.whole_bytes else source.pieces[::step]
+    step = -(-len(source.parts.pieces) // N_PIECES) or 1
+    pieces = [] if source.whole_bytes else source.parts.pieces[::step]
     runs = (islice(one.read(Threads(1)), _MOST_BATCHES // len(pieces)) for one in pieces)
     samples = [_entries(run, _MOST_ROWS // len(pieces)) for run in runs]
     batches = [batch for sample in samples for batch in sample]

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -18,10 +17,10 @@ from distgraph.engine._team import Each, Team, WorkerLocal
 from distgraph.graph._arrow import to_arrow
 from distgraph.graph._fingerprint import fingerprint
 from distgraph.graph._ids import NOT_HERE, Ids
-from distgraph.ingest._from_source import collect, deal_out, share_out
 from distgraph.ingest._numbering import unify
 from distgraph.ingest._owners import indices_of, moved_to_ranges, own_range, to_owners
 from distgraph.ingest._ranking import empty_ids
+from distgraph.ingest._sharing import deal_out, own_batches, share_out
 from distgraph.io._source import Parts, Piece
 from distgraph.io.tables._vertex_values import VertexValues, refuse_some_dates
 
@@ -63,8 +62,7 @@ def join_values(team: Team, plan: Parts, target: Target) -> int:
     """Read a column of the vertices table, and return a fingerprint of its values."""
     sent = team.hold()
     team.run(_start, sent)
-    deal_out(team, plan.in_memory, sent)
-    team.compute(plan.tasks, collect, sent)
+    deal_out(team, plan, sent)
     pieces = Each(share_out(plan.pieces, team.n_workers))
     return sum(team.run(_join, pieces, sent, Each(team.threads), *target)) % 2**64
 
@@ -97,7 +95,7 @@ def _join(
 ) -> int:
     """Put the owned vertices' values in ``held``, and return their part of a fingerprint."""
     ids, threads = held_ids.get(), Threads(n_threads)
-    batches: list[VertexValues] = [*sent.get(), *chain(*(piece.read(threads) for piece in pieces))]
+    batches: list[VertexValues] = [*own_batches(sent.get(), pieces, threads)]
     batches.sort(key=lambda batch: batch.side)
     values: Any = np.hstack([np.empty((2, 0)), *(batch.values for batch in batches)])
     kinds = [sum(batch.n_dates for batch in batches), np.count_nonzero(~np.isnan(values[0]))]

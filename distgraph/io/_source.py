@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,9 @@ from distgraph._errors import InputError, option
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
 from distgraph.graph._block import MAX_VERTICES
-from distgraph.io.places._names import NO_OPTIONS, Storage
+from distgraph.graph._doubts import Doubt, Lazy
+from distgraph.graph._ids import IdScheme
+from distgraph.io._options import ReadOptions
 
 T = TypeVar("T")
 
@@ -20,41 +22,8 @@ BATCH_ROWS = 1 << 18
 UNTYPED = pa.null()
 """The type of ids that are integers if all of them look so, and otherwise text."""
 
-Column: TypeAlias = str | int
 IdValues: TypeAlias = HostArray | pa.Array
 """A column of ids without nulls: integers in NumPy, or text as Arrow's ``large_string``."""
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The user's options for reading an input."""
-
-    format: str | None = None
-    encoding: str = "utf-8"
-    header: bool | None = None
-    source: Column | None = None
-    target: Column | None = None
-    weight: Column | bool | None = None
-    bipartite: bool = False
-    separator: str | None = None
-    decimal: str | None = None
-    vertex_id: Column | None = None
-    sums_duplicates: bool = False
-    storage: Storage = field(default=NO_OPTIONS, compare=False)
-    n_workers: int = 1
-    """How many workers will share the pieces."""
-    keeps_gpu_arrays: bool = False
-    """Whether the graph will be built on this process's GPU, so that its arrays can stay there."""
-    sizes_ids: bool = True
-    """Whether to measure text ids. Of several files, only the first is sampled."""
-    allows_nul: bool = False
-    """A NUL in an edge list is a sign of the wrong encoding, but a result's ids may hold one."""
-    thorough: bool = False
-    """Whether a text table's dialect is judged from all its rows, by one worker that reads it."""
-
-    @property
-    def reads_weights(self) -> bool:
-        return self.weight is not False
 
 
 class UnsettledDialect(InputError):
@@ -78,14 +47,9 @@ class Batch:
     targets: IdValues | None
     """None if the sources are vertices rather than the ends of edges."""
     weights: HostArray | None = None
-    weight_fault: Callable[[], str] | None = None
-    """Returns the message for the first unusable weight. It is lazy: finding a line can be slow."""
+    doubts: list[Doubt] = field(default_factory=list)
     entries: int | None = None
     """How many of the file's declared entries the batch accounts for, if not one per row."""
-    id_like_comment: Callable[[], str] | None = None
-    """Returns the file and line of a skipped comment that could start with an id like ``#tag``."""
-    warning: Callable[[], str] | None = None
-    """Returns the message for a row that was probably not meant as an edge."""
     side: int = 0
     """1 if the sources are vertices among a bipartite graph's columns."""
 
@@ -100,11 +64,13 @@ class Piece(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """Where some batches come from. The fields mean what they do in `Source`."""
+    """Where some batches come from."""
 
     pieces: Sequence[Piece] = ()
     in_memory: Iterable[Any] = ()
+    """Batches that the client holds."""
     tasks: Sequence[Any] = ()
+    """Dask tasks that each give a list of batches."""
 
     def joined(self, other: "Parts") -> "Parts":
         in_memory = chain(self.in_memory, other.in_memory)
@@ -134,7 +100,7 @@ class Source:
     """The plan for reading an input: where its batches come from, and what is known beforehand."""
 
     name: str
-    pieces: Sequence[Piece] = ()
+    parts: Parts = field(default_factory=Parts)
     shape: Shape | None = None
     """None for a table, whose vertices are the ids in it."""
     id_types: tuple[pa.DataType, ...] = ()
@@ -152,39 +118,34 @@ class Source:
     weighted: bool = False
     check_counts: Callable[[int, int | None], None] | None = None
     """Raises if the file is cut short, given the entries read and the repeats merged, if known."""
-    in_memory: Iterable[Batch] = ()
-    """Batches of data that the client holds."""
     compressed: Compressed | None = None
     """The same data, if it is a CSR or CSC matrix. A symmetric one need not be taken apart."""
-    tasks: Sequence[Any] = ()
-    """Dask tasks that each give a list of batches."""
-    vertices: Sequence[Batch] = ()
-    """Batches of ids, which the client holds, that are vertices even if no edge has them."""
+    may_repeat: bool = False
+    """Whether it is a matrix that may store an entry more than once, which means their sum."""
     vertex_counts: tuple[int, int] = (0, 0)
     """On each side, the integers from 0 up to this are also vertices."""
     bipartite: bool = False
     """Whether the input itself says that its sources and targets are separate vertices."""
     warnings: list[str] = field(default_factory=list)
-    match_warnings: list[str] = field(default_factory=list)
-    """Warnings that matter only to a matching."""
-    weight_warnings: list[str] = field(default_factory=list)
-    """Warnings that matter to thresholds too."""
-    review: Callable[[int, int], str | None] | None = None
-    """Returns a warning or None, given the entries read and the repeats merged."""
-    if_no_weights: str | None = None
-    """The error to raise if no entry turns out to have a weight."""
-    if_no_end_listed: dict[int, str] = field(default_factory=dict)
-    """For a side, the warning to give if its table of vertices seems to list no edge's end."""
+    doubts: list[Doubt] = field(default_factory=list)
+    suspicions: list[Doubt] = field(default_factory=list)
+    """Doubts that hold only if the whole input confirms them."""
     header: tuple[str, ...] | None = None
     """The names of the columns that were taken as the ends for want of the usual ones."""
-    paired_tables: bool = False
-    """Whether the id columns are named as if they came from two tables."""
-    is_binary: bool = False
-    """Whether there is no text to parse, for which every thread would hold chunks."""
+    medium: Literal["text", "binary", "memory"] = "text"
+    """What the edges are read from. Every thread holds chunks of a text file."""
+
+    def scheme(self, bipartite: bool) -> IdScheme:
+        """Return how a matrix or a numbered format names its vertices."""
+        assert self.shape
+        n_rows, n_columns, base = self.shape
+        if bipartite or self.bipartite or n_rows != n_columns:
+            return IdScheme(n_rows + n_columns, n_rows, base, pa.int64())
+        return IdScheme(n_rows, None, base, pa.int64())
 
     def buffer_bytes(self, n_threads: int) -> int:
         """Return what a worker holds of the pieces that it is reading, besides their batches."""
-        return (28 if self.is_binary else 24 + 16 * n_threads) << 20
+        return (28 if self.medium == "binary" else 24 + 16 * n_threads) << 20
 
 
 def checked_shape(n_rows: int, n_columns: int, base: int, origin: str) -> Shape:
@@ -194,17 +155,6 @@ def checked_shape(n_rows: int, n_columns: int, base: int, origin: str) -> Shape:
     if (count := n_rows if n_rows == n_columns else n_rows + n_columns) > MAX_VERTICES:
         raise InputError(f"{origin}: {count:,} vertices are more than the limit of 2^40")
     return Shape(n_rows, n_columns, base)
-
-
-def portable(batches: Iterable[Any]) -> Iterator[Any]:
-    """Yield the batches, changed so that pickling one does not send the data it was cut from.
-
-    A lazy ``weight_fault`` refers to that data, so its message is built now.
-    """
-    for batch in batches:
-        if isinstance(batch, Batch) and batch.weight_fault:
-            batch.weight_fault = batch.weight_fault().__str__
-        yield batch
 
 
 def vertex_batch(ids: IdValues, side: int = 0) -> Batch:
@@ -217,7 +167,7 @@ def weighted_batch(
 ) -> Batch:
     """Return a batch with float64 weights, taking the magnitudes of complex ones.
 
-    If a weight is not finite, the batch has a ``weight_fault`` and no weights. ``describe(entry)``
+    If a weight is not finite, the batch has a doubt and no weights. ``describe(entry)``
     returns its message.
     """
     if weights is None:
@@ -226,8 +176,12 @@ def weighted_batch(
     usable = np.isfinite(weights)
     if usable.all():
         return Batch(sources, targets, weights)
-    entry = int(usable.argmin())
-    return Batch(sources, targets, weight_fault=lambda: describe(entry))
+    return Batch(sources, targets, None, [bad_weights(describe, int(usable.argmin()))])
+
+
+def bad_weights(describe: Callable[..., str], *args: Any) -> Doubt:
+    """Return the doubt about a weight that cannot be used, whose message is ``describe(*args)``."""
+    return Doubt("bad weight", "weights", Lazy(describe, *args))
 
 
 def bad_weight(file_line: str, shown: object) -> str:
@@ -249,13 +203,3 @@ def narrowed(values: HostArray) -> HostArray:
     if lowest >= 0 and highest < 2**32:
         return values.astype(np.uint32)
     return values.astype(np.int64 if highest < 2**63 else np.uint64)
-
-
-def refuse_table_options(options: ReadOptions, name: str) -> None:
-    """Raise if the user chose a column or a header. Call it for an input that is not a table."""
-    given = {"source": options.source, "target": options.target, "header": options.header}
-    if not isinstance(options.weight, bool):
-        given["weight"] = options.weight
-    for keyword, value in given.items():
-        if value is not None:
-            raise InputError(f"{name} has no named columns, so {option(keyword)} does not apply")

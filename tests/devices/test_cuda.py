@@ -275,7 +275,7 @@ def test_workers_with_and_without_a_gpu_work_together(window, blocks):
 
     devices = cycle([CpuDevice, lambda threads: CudaDevice()])
     matrix, _, plain = make_case("random", "tied", 150, seed=blocks)
-    mixed = patch("distgraph.ingest._from_source.select_device", every_other)
+    mixed = patch("distgraph.ingest._build.select_device", every_other)
     with emulated_gpu(), window_of(WINDOWS[window]), workers_of(3), small_limits(), mixed:
         graph = dg.load(matrix, blocks=blocks)
         assert dg.mis(graph).stats.device == "cpu+gpu"

@@ -6,7 +6,7 @@ import pytest
 import distgraph as dg
 from distgraph.devices import _cupy
 from distgraph.devices._floats import widened
-from distgraph.io._source import ReadOptions
+from distgraph.io._options import ReadOptions
 from distgraph.io.formats._gpu_arrays import plan_gpu_matrix
 
 pytestmark = pytest.mark.parametrize(
@@ -37,5 +37,5 @@ def test_subnormal_weights_and_priorities(device):
 
 def test_a_subnormal_entry_of_a_dense_matrix_is_an_edge(device):
     cupy, matrix = _cupy.load(), np.float32([[0, -1e-40], [-0.0, 0]])
-    (batch,) = plan_gpu_matrix(cupy.asarray(matrix), ReadOptions()).in_memory
+    (batch,) = plan_gpu_matrix(cupy.asarray(matrix), ReadOptions()).parts.in_memory
     assert cupy.asnumpy(batch.weights).tolist() == [float(matrix[0, 1])]

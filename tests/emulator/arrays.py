@@ -61,6 +61,9 @@ class DeviceArray:
     def __setitem__(self, where, value):
         self.memory[_unwrapped(where)] = _unwrapped(value)
 
+    def sort(self):
+        self.memory.sort()
+
     def set(self, array):
         assert (array.dtype, array.shape) == (self.dtype, self.shape)
         self.memory[...] = array

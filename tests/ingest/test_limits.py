@@ -21,7 +21,7 @@ from distgraph.engine._exchange import LocalExchange
 from distgraph.engine._memory import Footprint
 from distgraph.engine._window import WindowSizes
 from distgraph.ingest._entries import Entries
-from distgraph.io._source import ReadOptions
+from distgraph.io._options import ReadOptions
 from distgraph.io.formats._generators import Grid, Rmat
 from tests.contents import read, written
 from tests.rigging import emulated_gpu, memory_of, settings_of, workers_of
@@ -111,7 +111,7 @@ def test_ids_are_counted_before_they_are_refused():
 def test_long_ids_are_read_in_batches_of_few_bytes(tmp_path):
     ids = [f"{number:060000}" for number in range(300)]
     pq.write_table(pa.table({"source": ids, "target": ids}), tmp_path / "edges.parquet")
-    (piece,) = plan(tmp_path / "edges.parquet", [None, None], ReadOptions()).pieces
+    (piece,) = plan(tmp_path / "edges.parquet", [None, None], ReadOptions()).parts.pieces
     sizes = [batch.sources.nbytes for batch in piece.read(Threads(1))]
     assert (sum(sizes) > 300 * 60_000, max(sizes) < 2.1 * 2**20) == (True, True)
 

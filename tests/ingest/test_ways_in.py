@@ -39,7 +39,7 @@ def matrix_with(flaw, n, seed, diagonal):
 
 def contents(graph):
     notes = graph._summary.notes
-    counts = notes.loops, notes.repeats, notes.match_warnings, bool(notes.weight_fault)
+    counts = notes.loops, notes.repeats, [one.code for one in notes.doubts]
     return graph.ids.tolist(), edges_of(graph), graph._summary.max_degree, counts
 
 

@@ -154,8 +154,6 @@ def test_no_pairs_among_some_vertices():
         (np.array([[0, 1, 2, 3], [1, 2, 3, 4]]), {}, r"edge_index does, pass tuple\(array\)", 7),
         (np.array([[0, 1, 0.5], [1, 2, 0.5]] * 2), {}, r"pass tuple\(array.T\)", 10),
         (scipy.sparse.bsr_array(np.eye(4, k=2), blocksize=(2, 2)), {}, "zeros that fill", 4),
-        (scipy.sparse.coo_array(([1] * 4, ([0, 0, 2, 2], [1] * 4)), (3, 3)), {}, "would sum", 2),
-        (scipy.sparse.csr_array(([1, 1], [1, 1], [0, 2, 2]), (2, 2)), {}, "would sum", 1),
         (pd.DataFrame(DENSE[:3, :3], [*"abc"], [*"abc"]), {}, "adjacency matrix", 2),
         (([2, 10], ["x", "y"]), {"bipartite": True}, "integers became text", 2),
     ],

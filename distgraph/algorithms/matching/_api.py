@@ -31,7 +31,6 @@ from distgraph.api._result import Result
 from distgraph.api._verifier import ResultSpec
 from distgraph.api._vertex_values import Given
 from distgraph.devices._floats import exact_sum, nearest_float
-from distgraph.ingest._finish import NEGATIVE_WEIGHTS
 from distgraph.ingest._vertex_values import Rule
 
 VARIANTS = ("auto", *_variants.VARIANTS)
@@ -218,9 +217,7 @@ def match(
     # The graph stays open, since the bound needs it. It is freed with the result.
     graph = graph_of(g, True, isinstance(capacity, tuple), minimize)
     graph._require_weights()
-    for message in graph._summary.notes.match_warnings:
-        if not (minimize and message.startswith(NEGATIVE_WEIGHTS)):
-            warn(message)
+    graph._summary.notes.require("scores", "match", "minimize" if minimize else "maximize")
     is_pair = (
         graph.bipartite
         and graph.n_vertices != 2

@@ -7,8 +7,10 @@ from dataclasses import replace
 from itertools import islice
 
 from distgraph._errors import InputError, option
+from distgraph.graph._doubts import Doubt, first_of_each
 from distgraph.io._files import File, find_files
-from distgraph.io._source import ReadOptions, Source, refuse_table_options
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Parts, Source
 from distgraph.io.formats import _dimacs, _ecl, _matrices, _matrix_market, _metis, _networkx
 from distgraph.io.tables._edges import plan_edge_file
 from distgraph.io.tables._open import is_parquet
@@ -80,7 +82,7 @@ def _plan_file(file: File, options: ReadOptions) -> Source:
         return source
     if kind in ("edgelist", "parquet"):
         return plan_edge_file(file, options, parquet=kind == "parquet")
-    refuse_table_options(options, file.name)
+    options.refuse_columns(file.name)
     if kind == "ecl":
         return _ecl.plan(file, options)
     if kind == "npz":
@@ -147,23 +149,20 @@ def _joined(sources: list[Source]) -> Source:
     for source in filled:
         if source.weighted != filled[0].weighted:
             with_weights, without = (source, filled[0]) if source.weighted else (filled[0], source)
-            filled[0].match_warnings.append(
-                f"{with_weights.name} has weights, but the edges of {without.name} all weigh 1"
-            )
+            message = f"{with_weights.name} has weights, but the edges of {without.name} have none"
+            filled[0].doubts.append(Doubt("some weights", "match", message))
             break
     return Source(
         f"{sources[0].name} and {len(sources) - 1} more",
-        [piece for source in sources for piece in source.pieces],
+        Parts([piece for source in sources for piece in source.parts.pieces]),
         id_types=tuple({kind for source in sources for kind in source.id_types}),
         expected_entries=sum(source.expected_entries for source in sources),
         entries_margin=max(source.entries_margin for source in sources),
         id_bytes=filled[0].id_bytes,
         weighted=any(source.weighted for source in sources),
         warnings=[message for source in sources for message in source.warnings][:_MOST_WARNINGS],
-        match_warnings=next((one.match_warnings for one in sources if one.match_warnings), []),
-        weight_warnings=next((one.weight_warnings for one in sources if one.weight_warnings), []),
-        if_no_weights=sources[0].if_no_weights,
+        doubts=first_of_each(one for source in sources for one in source.doubts),
+        suspicions=first_of_each(one for source in sources for one in source.suspicions),
         bipartite=any(source.bipartite for source in sources),
-        is_binary=all(source.is_binary for source in sources),
-        paired_tables=any(source.paired_tables for source in sources),
+        medium="text" if any(source.medium == "text" for source in sources) else "binary",
     )

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distgraph.io._source import Batch, ReadOptions, Source, checked_shape
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Batch, Parts, Source, checked_shape
 from distgraph.io.text._chunks import TextFile
 from distgraph.io.text._parse import (
     OTHER_FORMAT,
@@ -99,7 +100,7 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
     problem = _Problem(text.name, kind, n_vertices, n_edges, options.reads_weights, is_tagged)
     return Source(
         text.name,
-        range_pieces(text, start, _DIALECT, problem.batch, options.n_workers),
+        Parts(range_pieces(text, start, _DIALECT, problem.batch, options.n_workers)),
         checked_shape(n_vertices, n_vertices, 1, file_line),
         expected_entries=min(n_edges, text.file.size) if text.file.seekable else n_edges,
         weighted=problem.kind in ("sp", "band"),

@@ -13,15 +13,8 @@ from distgraph._errors import InputError
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
 from distgraph.io._files import File
-from distgraph.io._source import (
-    BATCH_ROWS,
-    Batch,
-    Piece,
-    ReadOptions,
-    Source,
-    checked_shape,
-    narrowed,
-)
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import BATCH_ROWS, Batch, Parts, Piece, Source, checked_shape, narrowed
 
 
 @dataclass(frozen=True)
@@ -107,10 +100,12 @@ def plan(file: File, options: ReadOptions) -> Source:
     cuts = [layout.n_vertices * part // count for part in range(count + 1)]
     return Source(
         file.name,
-        [
-            Piece(partial(layout.batches, file, low, high, options.reads_weights), high - low)
-            for low, high in pairwise(cuts)
-        ],
+        Parts(
+            [
+                Piece(partial(layout.batches, file, low, high, options.reads_weights), high - low)
+                for low, high in pairwise(cuts)
+            ]
+        ),
         checked_shape(layout.n_vertices, layout.n_vertices, 0, file.name),
         expected_entries=layout.n_arcs,
         weighted=layout.weighted,

@@ -15,7 +15,7 @@ from distgraph.devices._jit import allocating_kernel, inline, signed
 from distgraph.devices._threads import Threads
 from distgraph.graph._arrow import to_arrow
 from distgraph.graph._hashing import splitmix64
-from distgraph.io._source import BATCH_ROWS, Batch, Piece, Source, checked_shape, narrowed
+from distgraph.io._source import BATCH_ROWS, Batch, Parts, Piece, Source, checked_shape, narrowed
 
 # Graph500's quadrant probabilities 0.57, 0.19, 0.19 and 0.05, as running sums out of 2^16.
 _RMAT_BOUNDS = (37356, 49807, 62259)
@@ -45,7 +45,7 @@ class Generator(ABC):
         shares = [range(self.n_chunks)[worker::n_workers] for worker in range(n_workers)]
         return Source(
             "the generated graph",
-            [Piece(partial(self._batches, share), len(share)) for share in shares],
+            Parts([Piece(partial(self._batches, share), len(share)) for share in shares]),
             checked_shape(self.n_vertices, self.n_vertices, 0, "generate"),
             expected_entries=self.n_draws,
             weighted=self.weighted,

@@ -14,7 +14,8 @@ from distgraph._types import DeviceArray
 from distgraph.devices import _cupy
 from distgraph.devices._floats import widened
 from distgraph.devices._segments import pieces_of
-from distgraph.io._source import Batch, ReadOptions, Source, checked_shape, narrowed
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Batch, Parts, Source, checked_shape, narrowed
 
 
 def on_gpu(values: Any, kinds: str, n_dimensions: int = 1) -> DeviceArray | None:
@@ -39,7 +40,7 @@ def plan_gpu_columns(source: Source, columns: Sequence[Any]) -> Source | None:
     if len(found) < len(arrays) or len({*map(len, found)}) > 1:
         return None
     source.id_types = tuple(pa.from_numpy_dtype(ids.dtype) for ids in found[:2])
-    source.expected_entries, source.in_memory = len(found[0]), _batches(*found)
+    source.expected_entries, source.parts = len(found[0]), Parts(in_memory=_batches(*found))
     return source
 
 
@@ -61,6 +62,7 @@ def plan_gpu_matrix(matrix: Any, options: ReadOptions) -> Source | None:
         return None
     name, (n_rows, n_columns) = "the matrix", matrix.shape
     source = Source(name, shape=checked_shape(n_rows, n_columns, 0, name), weighted=True)
+    source.may_repeat = is_sparse
     for ids, count in zip(columns, matrix.shape, strict=False):
         if len(ids) and not 0 <= int(ids.min()) <= int(ids.max()) < count:
             return None

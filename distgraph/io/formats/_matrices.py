@@ -10,25 +10,24 @@ from distgraph._errors import InputError, option
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
 from distgraph.io._files import File
+from distgraph.io._options import ReadOptions
 from distgraph.io._source import (
     BATCH_ROWS,
     Batch,
     Compressed,
+    Parts,
     Piece,
-    ReadOptions,
     Shape,
     Source,
     bad_weight,
     checked_shape,
     narrowed,
-    portable,
     weighted_batch,
 )
 from distgraph.io.tables._arrays import on_host, partition_tasks
 
 _NAME = "the matrix"
 _PROBED = 1000
-_FIRST_ENTRIES = 1 << 16
 
 
 def plan_matrix(matrix: Any, options: ReadOptions) -> Source:
@@ -36,10 +35,13 @@ def plan_matrix(matrix: Any, options: ReadOptions) -> Source:
     source = _empty_plan(matrix)
     if isinstance(matrix, np.ndarray):
         matrix = np.ma.filled(matrix, 0)
-        source.in_memory = _dense_batches(matrix, _NAME, options)
+        source.parts = Parts(in_memory=_dense_batches(matrix, _NAME, options))
         source.expected_entries = int(np.count_nonzero(matrix))
         return source
-    source.in_memory, source.expected_entries = _sparse_batches(matrix, _NAME, options), matrix.nnz
+    source.parts = Parts(in_memory=_sparse_batches(matrix, _NAME, options))
+    source.expected_entries = matrix.nnz
+    # SciPy adds booleans by "or", which is what merging by the largest gives.
+    source.may_repeat = matrix.format in ("coo", "csr", "csc", "bsr") and matrix.dtype != np.bool_
     if matrix.format in ("csr", "csc") and matrix.dtype.kind != "c":
         values = matrix.data if options.reads_weights else None
         source.compressed = Compressed(matrix.indptr, matrix.indices, values)
@@ -48,8 +50,6 @@ def plan_matrix(matrix: Any, options: ReadOptions) -> Source:
             f"{_NAME}: the zeros that fill its blocks are stored, so they are edges; to drop them, "
             "convert it to CSR and call eliminate_zeros()"
         )
-    if options.reads_weights and not options.sums_duplicates:
-        source.review = partial(_repeats_warning, matrix, _NAME)
     return source
 
 
@@ -59,7 +59,7 @@ def plan_dask_matrix(matrix: Any, options: ReadOptions) -> Source:
     source = _empty_plan(matrix)
     bands = matrix.rechunk({0: "auto", 1: -1}) if matrix.numblocks[1] > 1 else matrix
     read = partial(_band_batches, np.cumsum([0, *bands.chunks[0]]), options)
-    source.tasks = partition_tasks([bands], read)
+    source.parts = Parts(tasks=partition_tasks([bands], read))
     return source
 
 
@@ -87,52 +87,9 @@ def _empty_plan(matrix: Any) -> Source:
     return Source(_NAME, shape=shape, weighted=True)
 
 
-def _repeats_warning(matrix: Any, name: str, entries: int, repeats: int) -> str | None:
-    """Return a warning if a sparse matrix stores an entry twice. Not every repeat is that."""
-    if not repeats or not matrix.nnz or matrix.format not in ("coo", "csr", "csc", "bsr"):
-        return None
-    if matrix.format != "coo":
-        has_repeats = not matrix.has_canonical_format and matrix.tocoo().tocsr().nnz < matrix.nnz
-    elif matrix.has_canonical_format:
-        return None
-    else:
-        rows, columns = matrix.coords
-        has_repeats = _has_repeats(rows[:_FIRST_ENTRIES], columns[:_FIRST_ENTRIES]) or (
-            not _are_mirrors(matrix, repeats) and _has_repeats(rows, columns)
-        )
-    if not has_repeats:
-        return None
-    return (
-        f"{name} has repeated entries, which SciPy would sum, but only one of each was kept; "
-        f"pass {option('duplicates', 'sum')}, or call sum_duplicates() first"
-    )
-
-
-def _are_mirrors(matrix: Any, repeats: int) -> bool:
-    """Return whether a COO matrix seems symmetric, with a repeat for each upper entry alone."""
-    if 4 * repeats < matrix.nnz - min(matrix.shape):
-        return False
-    n_upper = imbalance = 0
-    for start in range(0, matrix.nnz, BATCH_ROWS):
-        rows, columns = (one[start : start + BATCH_ROWS] + np.int64(7) for one in matrix.coords)
-        n_upper += int(np.count_nonzero(rows < columns))
-        imbalance += int((rows * columns * (rows - columns)).sum())
-    return n_upper == repeats and not imbalance % 2**64
-
-
-def _has_repeats(rows: HostArray, columns: HostArray) -> bool:
-    if rows.itemsize > 4 and max(rows.max(initial=0), columns.max(initial=0)) >= 2**32:
-        return np.unique(np.stack([rows, columns]), axis=1).shape[1] < len(rows)
-    keys = np.stack([columns, rows], axis=1, dtype=np.uint32, casting="unsafe").view(np.uint64)[
-        :, 0
-    ]
-    keys.sort()
-    return bool((keys[1:] == keys[:-1]).any())
-
-
 def _band_batches(firsts: HostArray, options: ReadOptions, number: int, band: Any) -> list[Batch]:
     dense = np.ma.filled(band.toarray() if hasattr(band, "toarray") else on_host(band), 0)
-    return [*portable(_dense_batches(dense, _NAME, options, int(firsts[number])))]
+    return [*_dense_batches(dense, _NAME, options, int(firsts[number]))]
 
 
 def plan_npz(file: File, options: ReadOptions) -> Source:
@@ -142,16 +99,16 @@ def plan_npz(file: File, options: ReadOptions) -> Source:
             shape = _shape(tuple(arrays["shape"].tolist()), file.name)
             with arrays.zip.open("data.npy") as data:
                 np.lib.format.read_magic(data)
-                n_entries = int(np.prod(np.lib.format.read_array_header_1_0(data)[0]))
+                lengths, _, dtype = np.lib.format.read_array_header_1_0(data)
             n_bytes = sum(member.file_size for member in arrays.zip.infolist())
     except InputError:
         raise
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise _not_npz(file, error) from error
     piece = Piece(partial(_npz_batches, file, options), 1)
-    return Source(
-        file.name, [piece], shape, expected_entries=n_entries, whole_bytes=n_bytes, weighted=True
-    )
+    source = Source(file.name, Parts([piece]), shape, weighted=True, may_repeat=dtype != np.bool_)
+    source.expected_entries, source.whole_bytes = int(np.prod(lengths)), n_bytes
+    return source
 
 
 def _npz_batches(file: File, options: ReadOptions, threads: Threads) -> Iterator[Batch]:
@@ -163,10 +120,6 @@ def _npz_batches(file: File, options: ReadOptions, threads: Threads) -> Iterator
         except (KeyError, ValueError, TypeError, RuntimeError) as error:
             raise _not_npz(file, error) from error
     yield from _sparse_batches(matrix, file.name, options)
-    if options.reads_weights and not options.sums_duplicates:
-        warning = _repeats_warning(matrix, file.name, matrix.nnz, matrix.nnz)
-        none = np.empty(0, np.uint32)
-        yield Batch(none, none, warning=warning.__str__ if warning else None)
 
 
 def _not_npz(file: File, error: Exception) -> InputError:

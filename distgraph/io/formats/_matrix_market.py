@@ -10,10 +10,11 @@ import numpy as np
 from distgraph._errors import InputError
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
+from distgraph.io._options import ReadOptions
 from distgraph.io._source import (
     Batch,
+    Parts,
     Piece,
-    ReadOptions,
     Shape,
     Source,
     checked_shape,
@@ -130,7 +131,7 @@ class _Matrix:
         if weights is not None:
             weights = np.concatenate([weights, -weights[apart] if negated else weights[apart]])
         mirrored = np.concatenate([rows, columns[apart]]), np.concatenate([columns, rows[apart]])
-        return Batch(*mirrored, weights, batch.weight_fault, entries=len(rows))
+        return Batch(*mirrored, weights, batch.doubts, entries=len(rows))
 
 
 def plan(text: TextFile, options: ReadOptions) -> Source:
@@ -162,10 +163,11 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
         )
     return Source(
         text.name,
-        pieces,
+        Parts(pieces),
         shape,
         expected_entries=declared if layout == "coordinate" else 0,
         weighted=matrix.n_values > 0,
+        may_repeat=layout == "coordinate",
         check_counts=partial(_check_counts, text.name, declared),
     )
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
-from distgraph.io._source import Batch, Piece, ReadOptions, Source, checked_shape, narrowed
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Batch, Parts, Piece, Source, checked_shape, narrowed
 from distgraph.io.text._chunks import Span, TextFile
 from distgraph.io.text._parse import (
     OTHER_FORMAT,
@@ -95,7 +96,7 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
     graph = _Graph(text, start, n_vertices, n_edges, fmt, n_leading, options.reads_weights)
     return Source(
         text.name,
-        [Piece(graph.batches, 1)],
+        Parts([Piece(graph.batches, 1)]),
         checked_shape(n_vertices, n_vertices, 1, file_line),
         expected_entries=min(2 * n_edges, text.file.size) if text.file.seekable else 2 * n_edges,
         weighted=fmt[2] == "1",

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from distgraph._errors import InputError, option
 from distgraph.graph._arrow import to_mask
+from distgraph.graph._doubts import Doubt
+from distgraph.io._options import ReadOptions
 from distgraph.io._source import (
     UNTYPED,
     Batch,
-    ReadOptions,
+    Parts,
     Source,
     bad_weight,
     quoted,
@@ -56,7 +58,9 @@ def plan_graph(graph: Any, options: ReadOptions) -> Source:
     source, listed = Source(_NAME, weighted=options.reads_weights), as_arrow(nodes, _NAME)
     add_edges(source, LooseColumns(columns, _NAME), [*range(len(columns))], options)
     source.id_types = (id_type(listed.type, _NAME),) * 2
-    source.vertices = [vertex_batch(ArrowColumn(listed, _NAME).ids())]
+    source.parts = source.parts.joined(
+        Parts(in_memory=[vertex_batch(ArrowColumn(listed, _NAME).ids())])
+    )
     return source
 
 
@@ -74,14 +78,15 @@ def plan_edge_list(text: TextFile, options: ReadOptions) -> Source | None:
         return None
     attribute = _attribute(options) if options.reads_weights else None
     parse = partial(_batch, attribute)
+    absent = Doubt("no weights", "graph", _absent(text.name, attribute))
     return Source(
         text.name,
-        range_pieces(text, 0, Dialect(separator, "#%"), parse, options.n_workers),
+        Parts(range_pieces(text, 0, Dialect(separator, "#%"), parse, options.n_workers)),
         id_types=(UNTYPED,),
         expected_entries=text.file.estimated_content_size() * len(first) // len("\n".join(first)),
         entries_margin=2,
         weighted=attribute is not None and any(repr(attribute) in line for line in first),
-        if_no_weights=_absent(text.name, attribute) if attribute == options.weight else None,
+        suspicions=[absent] if attribute and attribute == options.weight else [],
     )
 
 
@@ -113,5 +118,5 @@ def _batch(attribute: str | None, fields: Fields) -> Batch:
                 weights,
                 lambda row: bad_weight(fields.file_line(row), cells[row].as_py()),
             )
-    batch.id_like_comment = fields.comment_line()
+    batch.doubts += fields.doubts
     return batch

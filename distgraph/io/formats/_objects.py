@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from distgraph._errors import InputError, option
-from distgraph.io._source import ReadOptions, Source, refuse_table_options
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Source
 from distgraph.io.formats._gpu_arrays import plan_gpu_columns, plan_gpu_matrix
 from distgraph.io.formats._matrices import edge_array_warning, plan_dask_matrix, plan_matrix
 from distgraph.io.formats._networkx import plan_graph
@@ -20,7 +21,7 @@ def plan_object(data: Any, options: ReadOptions) -> Source:
     if options.format is not None:
         raise InputError(f"{option('format')} applies only to files")
     if _is_sparse(data) or _is_dense(data):
-        refuse_table_options(options, "a matrix")
+        options.refuse_columns("a matrix")
         data = data if hasattr(data, "__getitem__") or _is_sparse(data) else on_host(data)
         source = _plan_matrix(data, options)
         source.warnings += [] if _is_sparse(data) else edge_array_warning(data, options)
@@ -87,9 +88,7 @@ def _from_sparse_tensor(tensor: Any) -> Any:
     if (entries.sparse_dim(), entries.dense_dim()) != (2, 0):
         raise InputError(f"a sparse tensor must have two dimensions, not {tuple(tensor.shape)}")
     values, indices = on_host(entries.values()), tuple(on_host(entries.indices()))
-    matrix = scipy.sparse.coo_array((values, indices), tuple(tensor.shape))
-    matrix.has_canonical_format = True
-    return matrix
+    return scipy.sparse.coo_array((values, indices), tuple(tensor.shape))
 
 
 def _plan_frame(frame: Any, options: ReadOptions) -> Source:
@@ -108,7 +107,7 @@ def _plan_frame(frame: Any, options: ReadOptions) -> Source:
 
 
 def _plan_arrays(arrays: tuple[Any, ...], options: ReadOptions) -> Source:
-    refuse_table_options(options, "a tuple of arrays")
+    options.refuse_columns("a tuple of arrays")
     if len(arrays) not in (2, 3):
         raise InputError(
             "a tuple must be (sources, targets) or (sources, targets, weights); pairs go in a list"

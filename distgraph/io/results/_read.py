@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from distgraph._errors import InputError
 from distgraph.io._files import find_files
-from distgraph.io._source import ReadOptions
+from distgraph.io._options import ReadOptions
 from distgraph.io.tables._columns import folded
 from distgraph.io.tables._open import open_table
 

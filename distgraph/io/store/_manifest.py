@@ -16,6 +16,7 @@ import pyarrow as pa
 from distgraph._errors import InputError
 from distgraph._secrets import without_secrets
 from distgraph._types import HostArray
+from distgraph.graph._doubts import Doubt
 from distgraph.graph._ids import IdScheme
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._summary import Notes
@@ -47,7 +48,7 @@ class Manifest:
     filtered: int
     duplicates: str | None
     """How repeats were merged, if that is known."""
-    doubts: list[dict[str, str]]
+    doubts: list[dict[str, Any]]
     """Each has a code, the jobs that it concerns, and a message."""
     vertex_arrays: list[str]
     tag: str
@@ -63,8 +64,8 @@ class Manifest:
     @property
     def notes(self) -> Notes:
         """The notes from reading the original input."""
-        counts, messages = (self.loops, self.repeats, self.filtered), self.doubts
-        return Notes(*counts, self.duplicates, match_warnings=[one["message"] for one in messages])
+        doubts = [Doubt(**one) for one in self.doubts]
+        return Notes(self.loops, self.repeats, self.filtered, self.duplicates, doubts)
 
     @property
     def arrays(self) -> dict[str, tuple[np.dtype[Any], int]]:
@@ -119,6 +120,13 @@ class Manifest:
         return json.dumps(
             {"version": VERSION, "crc32": _crc_of(graph), "graph": graph}, indent=1
         ).encode()
+
+
+def stored_doubts(doubts: list[Doubt]) -> list[dict[str, Any]]:
+    """Return the doubts as a manifest holds them."""
+    return [
+        {"code": one.code, "concerns": one.concerns, "message": str(one.message)} for one in doubts
+    ]
 
 
 def is_store(folder: Place) -> bool:

@@ -20,7 +20,7 @@ from distgraph.io._destination import checked_destination
 from distgraph.io.places._names import NO_OPTIONS, Storage
 from distgraph.io.places._place import Draft, Place
 from distgraph.io.store import _manifest
-from distgraph.io.store._manifest import MANIFEST, STORE_FOLDER, Manifest
+from distgraph.io.store._manifest import MANIFEST, STORE_FOLDER, Manifest, stored_doubts
 
 _PIECE = 1 << 21
 _PAGE_BYTES = 1 << 20
@@ -55,7 +55,7 @@ def save_store(
         repeats=notes.repeats,
         filtered=notes.filtered,
         duplicates=notes.duplicates,
-        doubts=[{"code": "", "concerns": "match", "message": one} for one in notes.match_warnings],
+        doubts=stored_doubts(notes.doubts),
         vertex_arrays=["masses"] if summary.has_masses else [],
         tag="",
         checksums={},

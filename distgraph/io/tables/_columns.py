@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from distgraph._errors import InputError, option
-from distgraph.io._source import Column, ReadOptions, quoted
+from distgraph.io._options import Column, ReadOptions
+from distgraph.io._source import quoted
 from distgraph.io.tables._table import Table
 
 END_NAMES = ((":start_id", ":end_id"), ("source", "target"), ("src", "dst"), ("from", "to"))

@@ -8,8 +8,10 @@ import pyarrow.compute as pc
 
 from distgraph._errors import InputError, option
 from distgraph.graph._arrow import text_scalar
+from distgraph.graph._doubts import Doubt, Lazy
 from distgraph.io._files import File
-from distgraph.io._source import Batch, ReadOptions, Source, quoted, weighted_batch
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Batch, Source, bad_weights, quoted, weighted_batch
 from distgraph.io.tables import _lookalikes
 from distgraph.io.tables._columns import (
     END_NAMES,
@@ -37,7 +39,8 @@ def plan_edge_file(file: File, options: ReadOptions, parquet: bool) -> Source:
     """Return the plan for reading the edges of a text or Parquet file."""
     own = open_table(file, partial(names_both_ends, options=options), options, 2, parquet)
     table = with_partition_keys(own, file)
-    source = Source(file.name, id_types=own.id_types(()), warnings=own.warnings, is_binary=parquet)
+    source = Source(file.name, id_types=own.id_types(()), warnings=own.warnings)
+    source.medium = "binary" if parquet else "text"
     if not table.has_rows and not table.names:
         if own.is_text:
             source.warnings.append(
@@ -57,9 +60,7 @@ def add_edges(source: Source, table: Table, positions: list[int], options: ReadO
     """Return ``source``, with the plan for reading these columns as ends and perhaps weights."""
     header = table.names and [table.all_names[at] for at in positions]
     convert = partial(_edge_batch, header)
-    source.pieces, source.in_memory, source.tasks = table.parts(
-        positions, convert, options.n_workers
-    )
+    source.parts = table.parts(positions, convert, options.n_workers)
     if table.has_rows or not source.id_types:
         source.id_types = table.id_types(positions[:2])
     if table.has_rows:
@@ -88,12 +89,17 @@ def edge_columns(
     positions = [chosen[role] for role in (*_ENDS, "weight")[: 2 + source.weighted]]
     ends = [names[at] for at in positions[:2]]
     source.bipartite = table.bipartite or len({*map(id_space, ends)}) > 1
-    source.paired_tables = bool(table.names) and suggest_two_tables(*ends)
     source.header = tuple(folded(ends) if missing else ()) if table.names else None
     bipartite = source.bipartite or options.bipartite
     if len(missing) == 2 and not is_other_kind:
         _lookalikes.note_other_ends(source, table, positions, bipartite)
-    _lookalikes.note_two_part_ids(source, table, bipartite)
+    has_two_parts = _lookalikes.note_two_part_ids(source, table, bipartite)
+    if table.names and suggest_two_tables(*ends) and not (bipartite or has_two_parts):
+        message = (
+            f"{table.name}: the id columns look like two tables, yet share ids, which are taken as "
+            f"the same vertex. To link one table to the other, pass {option('bipartite', True)}"
+        )
+        source.suspicions.append(Doubt("shared ids", "match", message))
     if options.weight is None:
         _note_unused_numbers(source, table, positions)
     return positions
@@ -174,11 +180,12 @@ def _note_unused_numbers(source: Source, table: Table, positions: list[int]) -> 
         used = "every weight is 1"
         if source.weighted:
             used = f"the weights are column {labels[positions[2]]}"
-        is_by_position = table.comment and positions[2:] == [2]
-        (source.weight_warnings if is_by_position else source.match_warnings).append(
+        message = (
             f"{table.name}: {used}, and the numbers in column {labels[unused[0]]} are unused; "
             f"{option('weight')} chooses the column"
         )
+        is_by_position = table.comment and positions[2:] == [2]
+        source.doubts.append(Doubt("unused", "scores" if is_by_position else "match", message))
 
 
 def _edge_batch(header: list[str] | None, *columns: ColumnValues) -> Batch:
@@ -186,21 +193,21 @@ def _edge_batch(header: list[str] | None, *columns: ColumnValues) -> Batch:
     sources, targets, *weights = columns
     batch = Batch(sources.ids(), targets.ids())
     if weights:
-        values, batch.weight_fault = weights[0].numbers("weight")
-        if not batch.weight_fault:
+        values, ambiguity = weights[0].numbers("weight")
+        if ambiguity:
+            batch.doubts.append(bad_weights(ambiguity))
+        else:
             batch = weighted_batch(batch.sources, batch.targets, values, weights[0].bad_weight)
     if isinstance(sources, TextColumn):
-        batch.id_like_comment = sources.cells.fields.comment_line()
         if header and (row := _first_row_like(header, batch)) is not None:
-            batch.warning = partial(_repeated_header, sources, row)
+            batch.doubts.append(Doubt("header", "graph", Lazy(_repeated_header, sources, row)))
+        batch.doubts += sources.cells.fields.doubts
     return batch
 
 
 def _first_row_like(header: list[str], batch: Batch) -> int | None:
     ends: tuple[Any, Any] = batch.sources, batch.targets
-    if not all(isinstance(ids, pa.Array) for ids in ends) or (
-        header[2:] and not batch.weight_fault
-    ):
+    if not all(isinstance(ids, pa.Array) for ids in ends) or (header[2:] and not batch.doubts):
         return None
     rows = pc.indices_nonzero(pc.equal(ends[0], text_scalar(header[0])))
     same = rows.filter(pc.equal(ends[1].take(rows), text_scalar(header[1])))

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._errors import InputError
-from distgraph.io._source import Parts, ReadOptions, portable
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Parts
 from distgraph.io.tables._arrays import (
     as_arrow,
     example_rows,
@@ -211,11 +212,9 @@ def _read_partition(
     convert: Callable[..., Any], positions: list[int], number: int, frame: Any
 ) -> list[Any]:
     name = f"partition {number}"
-    return [
-        *portable(convert_arrays(convert, name, [_column(frame, at, name) for at in positions]))
-    ]
+    return [*convert_arrays(convert, name, [_column(frame, at, name) for at in positions])]
 
 
 def _read_chunks(convert: Callable[..., Any], name: str, number: int, *arrays: Any) -> list[Any]:
     name = f"{name} in partition {number}"
-    return [*portable(convert_arrays(convert, name, _equally_long(arrays, name)))]
+    return [*convert_arrays(convert, name, _equally_long(arrays, name))]

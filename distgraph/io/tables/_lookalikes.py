@@ -4,12 +4,12 @@ Each keeps its documented reading, and gets one message with the likely cause. O
 are looked at.
 """
 
-from functools import partial
-
 import numpy as np
 
 from distgraph._errors import InputError, option
-from distgraph.io._source import ReadOptions, Source, quoted
+from distgraph.graph._doubts import Doubt
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Source, quoted
 from distgraph.io.tables._columns import folded, has_row_numbers, paired_names
 from distgraph.io.tables._table import Table
 from distgraph.io.tables._text import TextTable
@@ -36,7 +36,7 @@ def note_other_kind(source: Source, table: Table, options: ReadOptions) -> bool:
     elif table.names is None and rows:
         if options.header is None and _may_be_counts(rows):
             counts = _counts_message(table.name, rows[0])
-            source.review = partial(_review_counts, counts, int(rows[0][-1]))
+            source.suspicions.append(Doubt("counts", "graph", counts, int(rows[0][-1])))
             doubt = counts if len(rows[0]) < min(map(len, rows[1:])) else None
         if not doubt and _is_adjacency_list(rows):
             doubt = (
@@ -46,7 +46,7 @@ def note_other_kind(source: Source, table: Table, options: ReadOptions) -> bool:
     if doubt:
         if any(not 2 <= len(row) <= table.width for row in rows):
             raise InputError(doubt)
-        source.warnings[:], source.review = [doubt], None
+        source.warnings[:], source.suspicions = [doubt], []
     return doubt is not None
 
 
@@ -67,19 +67,20 @@ def note_other_ends(source: Source, table: Table, positions: list[int], bipartit
         )
 
 
-def note_two_part_ids(source: Source, table: Table, bipartite: bool) -> None:
-    """Warn if ids that could be taken as one vertex come from several tables."""
+def note_two_part_ids(source: Source, table: Table, bipartite: bool) -> bool:
+    """Return whether ids come from several tables, which ``source`` then warns of."""
     names = folded(table.all_names)
     if {*_TABLE_NAMES} <= {*names}:
         rows = table.first_rows([*map(names.index, _TABLE_NAMES)])
         sides = [{row[side] for row in rows if len(row) == 2} for side in (0, 1)]
         if not rows or max(map(len, sides if bipartite else [sides[0] | sides[1]])) > 1:
-            source.paired_tables = False
             source.warnings.append(
                 f"{table.name}: source_dataset_l and source_dataset_r name several tables, but "
                 "equal ids are taken as one vertex; join each table's name to its ids, or for one "
                 f"table on each side pass {option('bipartite', True)}"
             )
+            return True
+    return False
 
 
 def _is_matrix(table: Table, rows: list[Row]) -> bool:
@@ -140,9 +141,3 @@ def _counts_message(name: str, row: Row) -> str:
         f"read as an edge; {option('header', True)} skips it, and {option('header', False)} "
         "keeps it"
     )
-
-
-def _review_counts(message: str, count: int, entries: int, repeats: int) -> str | None:
-    """Return the message if ``count`` is that of the other rows, or of edges listed twice."""
-    is_twice = entries - 1 == 2 * count and repeats >= count
-    return message if count > 1 and (entries - 1 == count or is_twice) else None

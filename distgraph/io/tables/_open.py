@@ -1,7 +1,7 @@
 """Opening a file of rows and columns, whether it is delimited text or Parquet."""
 
 from distgraph.io._files import File
-from distgraph.io._source import ReadOptions
+from distgraph.io._options import ReadOptions
 from distgraph.io.tables._table import Table
 from distgraph.io.tables._text import TextTable
 from distgraph.io.text._sniff import RowTest

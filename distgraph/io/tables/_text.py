@@ -15,7 +15,8 @@ import pyarrow as pa
 from distgraph._errors import InputError, option
 from distgraph.devices._threads import Threads
 from distgraph.io._files import File
-from distgraph.io._source import UNTYPED, Parts, Piece, ReadOptions, quoted
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import UNTYPED, Parts, Piece, quoted
 from distgraph.io.tables._table import Table
 from distgraph.io.tables._values import NO_DECIMAL_COMMA, TextColumn, shows_decimal_comma
 from distgraph.io.text._chunks import Span, TextFile

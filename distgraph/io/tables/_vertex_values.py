@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from distgraph._errors import InputError
 from distgraph._types import DeviceArray, HostArray
 from distgraph.graph._arrow import to_arrow, to_mask, to_numpy
-from distgraph.io._source import IdValues, Parts, ReadOptions
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import IdValues, Parts
 from distgraph.io.tables._columns import find_column
 from distgraph.io.tables._values import (
     BOOLEAN,

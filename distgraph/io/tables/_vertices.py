@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._errors import InputError, option
+from distgraph.graph._doubts import Doubt
 from distgraph.io._files import File, find_files
-from distgraph.io._source import Batch, ReadOptions, Source, checked_shape, quoted, vertex_batch
+from distgraph.io._options import ReadOptions
+from distgraph.io._source import Batch, Source, checked_shape, quoted, vertex_batch
 from distgraph.io.tables._columns import NEO4J_ID, find_column, folded, has_row_numbers
 from distgraph.io.tables._frames import FrameTable, LooseColumns, frame_of_records, is_frame
 from distgraph.io.tables._open import open_table
@@ -145,7 +147,8 @@ def _note_doubts(
     rows = table.sample if isinstance(table, TextTable) else []
     widths = {len(row[0].split()) for row in rows}
     if len(others) > 1 or (len(rows) > 1 and len(widths) == 1 and min(widths) > 2):
-        source.if_no_end_listed[side] = f"{taken}, which seems to have no end of an edge; {advice}"
+        message = f"{taken}, which seems to have no end of an edge; {advice}"
+        source.suspicions.append(Doubt("no end listed", "graph", message, side))
 
 
 def _add_count(source: Source, count: int, side: int, bipartite: bool) -> None:
@@ -172,7 +175,7 @@ def _add_table(
     try:
         source.id_types += table.id_types([position])
         parts = table.parts([position], partial(_batch, side), options.n_workers)
-        source.vertices = [*source.vertices, *parts.in_memory]
+        source.parts = source.parts.joined(parts._replace(in_memory=[*parts.in_memory]))
     except InputError as error:
         if table.width + len(table.stated_keys) == 1:
             raise
@@ -180,12 +183,11 @@ def _add_table(
             f"If the ids are in another column or the index, name it with {option('vertex_id')}"
         )
         raise InputError(f"{error}. {advice}") from error
-    source.pieces, source.tasks = [*source.pieces, *parts.pieces], [*source.tasks, *parts.tasks]
     source.expected_vertices += table.estimate_rows()[0] if table.has_rows else 0
 
 
 def _batch(side: int, column: ColumnValues) -> Batch:
     batch = vertex_batch(column.ids(), side)
     if isinstance(column, TextColumn):
-        batch.id_like_comment = column.cells.fields.comment_line()
+        batch.doubts = column.cells.fields.doubts
     return batch

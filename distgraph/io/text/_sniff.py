@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from distgraph._errors import InputError, option
-from distgraph.io._source import ReadOptions
+from distgraph.io._options import ReadOptions
 from distgraph.io.text._chunks import HEAD_BYTES, Chunk, Span, TextFile
 from distgraph.io.text._tokenizer import BLANKS, Dialect, Fields, SplitInsideQuotes
 

@@ -5,9 +5,7 @@ threads its errors name no line. So this module finds the fields, and Arrow only
 holds text.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +16,7 @@ from distgraph._errors import InputError
 from distgraph._types import HostArray
 from distgraph.devices._jit import allocating_kernel, inline, signed
 from distgraph.graph._arrow import text_array, to_numpy
+from distgraph.graph._doubts import Doubt, Lazy
 from distgraph.io._source import bad_weight
 from distgraph.io.text._chunks import Chunk, TextFile
 
@@ -97,10 +96,12 @@ class Fields:
         """Return one row's fields as strings."""
         return [self.all().shown(field) for field in range(*self.rows[number : number + 2])]
 
-    def comment_line(self) -> Callable[[], str] | None:
-        """Return a function that names the line of `id_like_comment`, if there is one."""
+    @property
+    def doubts(self) -> list[Doubt]:
+        """The doubt about `id_like_comment`, if there is one."""
         at = self.id_like_comment
-        return partial(self.text.file_line, self.offset + at) if at >= 0 else None
+        message = Lazy(_skipped_comment, self.text, self.offset + at)
+        return [Doubt("comment", "graph", message)] if at >= 0 else []
 
     def file_line(self, row: int) -> str:
         """Return ``"name, line N"`` for a row."""
@@ -147,6 +148,11 @@ class Cells:
             self.fields.data, self.starts, self.stops, plain
         )
         return values.view(np.uint64) if is_unsigned else values, first_other
+
+
+def _skipped_comment(text: TextFile, offset: int) -> str:
+    line = text.file_line(offset)
+    return f"{line} was passed over as a comment; quote any id that starts with # or %"
 
 
 def parse_decimals(text: pa.Array) -> HostArray:

@@ -1,0 +1,159 @@
+"""The one end of every load: a loader's rows become a shard on its device, and a summary."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from distgraph._errors import option
+from distgraph._types import HostArray
+from distgraph.devices._cpu import CpuDevice
+from distgraph.devices._cuda import CudaDevice
+from distgraph.devices._select import select_device, why_cupy_is_idle
+from distgraph.devices._threads import Threads
+from distgraph.engine._exchange import Exchange
+from distgraph.engine._memory import require_memory
+from distgraph.engine._team import Team, WorkerLocal
+from distgraph.graph._doubts import NEGATIVE, Doubt
+from distgraph.graph._ids import Ids, IdScheme
+from distgraph.graph._partition import Rows
+from distgraph.graph._shard import Shard
+from distgraph.graph._summary import Notes, Summary
+from distgraph.ingest._assembly import make_shard, set_masses
+from distgraph.ingest._memory import Budget
+
+_SKETCH_VERTICES, _SKETCH_ARCS = 200, 4000
+
+
+@dataclass(frozen=True)
+class Placement:
+    n_blocks: int | None
+    device: str
+    threads: Sequence[int]
+    """One count for each worker."""
+    bounds: HostArray | None = None
+    """The bounds of the workers' ranges, if they already hold their rows."""
+
+
+class Loading:
+    """What one worker has at hand while it loads a graph."""
+
+    def __init__(self, exchange: Exchange, name: str, placement: Placement) -> None:
+        self.exchange, self.placement, self.budget = exchange, placement, Budget(exchange, name)
+        self.threads = Threads(placement.threads[exchange.worker])
+        self.host = CpuDevice(self.threads)
+        self.device = select_device(placement.device, self.threads)
+
+
+class Loaded(NamedTuple):
+    """What a loader returns on each worker."""
+
+    rows: Rows
+    bounds: HostArray
+    """Each worker's first index, and then the number of vertices."""
+    scheme: IdScheme
+    notes: Notes
+    listed: pa.Array | None = None
+    """The owned vertices' ids, unless the graph is numbered."""
+    masses: HostArray | None = None
+    neighbor_buffer: Callable[[HostArray], HostArray] | None = None
+    """As for `make_shard`."""
+
+
+class Destination(NamedTuple):
+    """The workers that are to hold a graph, how, and the handles to put it in."""
+
+    team: Team
+    placement: Placement
+    shard: WorkerLocal[Shard]
+    ids: WorkerLocal[Ids]
+
+    def fill(self, name: str, loader: Callable[..., Loaded | None], *args: Any) -> Any:
+        """Return what `build` does on the workers."""
+        return self.team.run(build, name, *self[1:], loader, *args)[0]
+
+
+def build(
+    exchange: Exchange,
+    name: str,
+    placement: Placement,
+    held_shard: WorkerLocal[Shard],
+    held_ids: WorkerLocal[Ids],
+    loader: Callable[..., Loaded | None],
+    *args: Any,
+) -> Summary | None:
+    """Fill the handles from ``loader(loading, *args)``, and return the whole graph's summary.
+
+    Return None if the loader does.
+    """
+    loading = Loading(exchange, name, placement)
+    if (loaded := loader(loading, *args)) is None:
+        return None
+    rows, bounds, scheme, notes, listed, masses, buffer_for = loaded
+    start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
+    held_ids.set(ids := Ids(scheme, start, stop, listed))
+    device = loading.device
+    holder = loading.host if isinstance(rows.indptr, np.ndarray) else device
+    shard = make_shard(
+        exchange, holder, rows, bounds, ids, placement.n_blocks, loading.budget, buffer_for
+    )
+    if masses is not None:
+        set_masses(exchange, shard, masses)
+    require_memory(exchange, shard.n_bytes * (device.name != holder.name), "the graph", device)
+    counts = [
+        sum(len(block.weights) for block in shard.blocks),
+        sum(len(block.neighbors) for block in shard.blocks),
+        len(shard.blocks),
+        len(shard.keys) - shard.n_owned,
+        shard.n_bytes + (0 if listed is None else listed.nbytes),
+    ]
+    n_weights, n_arcs, n_blocks, n_ghosts, n_bytes = exchange.allreduce_sum(
+        np.array(counts)
+    ).tolist()
+    devices = exchange.allreduce(device.name, lambda names: "+".join(sorted(set(names))))
+    held_shard.set(shard.moved_to(device, all_on_gpus=devices == "gpu"))
+    if isinstance(device, CudaDevice):
+        device.release_staging()
+    is_small = 0 < shard.n_vertices <= _SKETCH_VERTICES and n_arcs <= _SKETCH_ARCS
+    return Summary(
+        scheme,
+        notes,
+        devices,
+        shard.fingerprint,
+        exchange.allreduce(shard.largest_degree, max),
+        n_weights > 0,
+        masses is not None,
+        n_arcs // 2,
+        n_blocks,
+        n_ghosts,
+        n_bytes,
+        exchange.allreduce([len(one.neighbors) + one.n_owned for one in shard.blocks], _chained),
+        _sketch(exchange, shard) if is_small else None,
+        exchange.first_error(why_cupy_is_idle() if placement.device == "auto" else None),
+    )
+
+
+def doubts_of_signs(n_negative: int, n_arcs: int) -> list[Doubt]:
+    """Return the doubt about a graph in which so many of the arcs have a negative weight."""
+    message = (
+        f"edges of negative weight are never matched, and the graph has {n_negative // 2:,}; "
+        f"{option('minimize', True)} takes weights as costs, and {option('absolute', True)} "
+        "matches by magnitude"
+    )
+    return [Doubt(NEGATIVE, "maximize", message)] if n_negative else []
+
+
+def _chained(lists: list[list[Any]]) -> list[Any]:
+    return [*chain(*lists)]
+
+
+def _sketch(exchange: Exchange, shard: Shard) -> HostArray:
+    arcs = [np.empty((0, 2), np.int64)]
+    for block in (block.moved(shard.device.get) for block in shard.blocks):
+        tails = np.repeat(block.indices[block.first : block.stop], np.diff(block.indptr))
+        arcs.append(np.column_stack([tails, block.indices[block.neighbors]]))
+    every = exchange.allreduce(np.concatenate(arcs), np.concatenate)
+    return every[every[:, 0] < every[:, 1]]

@@ -1,0 +1,116 @@
+"""Sending numbered edges to the workers that own their ends, and merging them into rows."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+import numpy as np
+
+from distgraph._types import DeviceArray, HostArray
+from distgraph.devices._device import Device
+from distgraph.devices._segments import offsets_of, pieces_of
+from distgraph.engine._exchange import Exchange
+from distgraph.engine._ghosts import receive_arrays, send_arrays
+from distgraph.engine._memory import Share
+from distgraph.graph._doubts import Doubt
+from distgraph.graph._partition import (
+    Rows,
+    balanced_cuts,
+    blocks_per_worker,
+)
+from distgraph.ingest._build import Loading, doubts_of_signs
+from distgraph.ingest._csr import Edges, RowBuckets, RowBuilder
+from distgraph.ingest._csr_cuda import CudaRowBuckets, CudaRowBuilder
+from distgraph.ingest._memory import (
+    GraphSize,
+    merging,
+    sending_bytes,
+)
+
+EDGES_PER_STEP = 1 << 19
+"""How many edges a worker sends in a step. It holds those of two steps at most."""
+
+
+class Merged(NamedTuple):
+    rows: Rows
+    """This worker's, on the device."""
+    bounds: HostArray
+    """Each worker's first index, and then the number of vertices."""
+    n_edges: int
+    doubts: list[Doubt]
+
+
+def merge_rows(
+    loading: Loading, device: Device, edges: deque[Edges], n_vertices: int, rule: str
+) -> Merged:
+    """Return the rows of the edges, with the vertices divided among the workers by work.
+
+    ``edges`` is emptied as it is sent. The weights of an edge's repeats, in either direction, merge
+    by ``rule``: ``max``, ``min``, or ``sum`` in ascending order. All workers must call this.
+    """
+    exchange, placement = loading.exchange, loading.placement
+    threads, on_cpu = device.threads, device.name == "cpu"
+    counts = [sum(len(part.sources) for part in edges), sum(len(part.weights) for part in edges)]
+    n_edges, n_weights = exchange.allreduce_sum(np.array(counts)).tolist()
+    buckets = (RowBuckets if on_cpu else CudaRowBuckets).fitting(
+        n_vertices, n_edges, exchange.n_workers
+    )
+    first_rows = buckets.first_rows
+    n_buckets = len(first_rows) - 1
+    sizes = np.zeros(n_buckets, np.int64)
+    for part_sizes in threads.stream(lambda part: buckets.count_arcs(part, 0, n_buckets), edges):
+        sizes += part_sizes
+    sizes = exchange.allreduce_sum(sizes)
+    work_before = first_rows + offsets_of(sizes)
+    cuts = balanced_cuts(work_before, blocks_per_worker(placement.n_blocks, exchange.n_workers))
+    if placement.bounds is not None and n_vertices:
+        cuts = balanced_cuts(first_rows, np.diff(placement.bounds).tolist())
+    low, high = cuts[exchange.worker : exchange.worker + 2].tolist()
+    n_rows, own = first_rows[high] - first_rows[low], sizes[low:high]
+    share = Share(n_rows, 0, own.sum(), own.max(initial=0))
+    sending = sending_bytes(GraphSize(n_vertices, n_edges, n_weights > 0), exchange.n_workers)
+    loading.budget.require_on(device, merging(n_weights > 0, on_cpu).bytes_for(share), sending)
+    builder = (RowBuilder if on_cpu else CudaRowBuilder)(buckets, low, own, n_weights > 0)
+    owners = device.put(np.repeat(np.arange(exchange.n_workers, dtype=np.int32), np.diff(cuts)))
+    deque(
+        threads.stream(builder.add, _delivered(exchange, device, edges, buckets, owners)), maxlen=0
+    )
+    rows = builder.finish(threads, rule)
+    counts = [len(rows.columns), 0, 0]
+    for part in pieces_of(len(rows.weights)):
+        counts[1] += device.count(rows.weights[part] < 0)
+        counts[2] += rule == "sum" and not device.xp.isfinite(rows.weights[part]).all()
+    n_arcs, n_negative, overflows = exchange.allreduce_sum(np.array(counts)).tolist()
+    doubts = doubts_of_signs(n_negative, n_arcs)
+    if overflows:
+        doubts.append(Doubt("overflow", "weights", "a sum of weights is too large for a float"))
+    return Merged(rows, first_rows[cuts], n_arcs // 2, doubts)
+
+
+def _delivered(
+    exchange: Exchange,
+    device: Device,
+    edges: deque[Edges],
+    buckets: RowBuckets,
+    owners: DeviceArray,
+) -> Iterator[Edges]:
+    """Send the edges to their owners in steps, and yield those with an end on this worker."""
+    if exchange.n_workers == 1:
+        while edges:
+            yield edges.popleft()
+        return
+    ends = accumulate(len(part.sources) for part in edges)
+    parts_in_step = [*Counter((end - 1) // EDGES_PER_STEP for end in ends).values()]
+    n_steps = exchange.allreduce(len(parts_in_step), max)
+    for step in range(n_steps + 1):
+        if step < n_steps:
+            own = (edges.popleft() for _ in range(sum(parts_in_step[step : step + 1])))
+            routed = [buckets.route(part, owners, exchange.n_workers) for part in own]
+            workers = range(exchange.n_workers)
+            send_arrays(
+                exchange, device, [[*chain(*(one[to] for one in routed))] for to in workers]
+            )
+        # Staying one step behind lets the messages travel while this worker sorts.
+        for arrays in receive_arrays(exchange, device) if step else ():
+            yield from (Edges(*arrays[at : at + 3]) for at in range(0, len(arrays), 3))

@@ -1,0 +1,76 @@
+"""Adding up the entries that a matrix stores more than once, as its library would.
+
+The two directions of an edge are not added, so this cannot be left to the merging of rows. All
+workers must call these functions together.
+"""
+
+from collections import deque
+from itertools import chain, pairwise, takewhile
+
+import numpy as np
+
+from distgraph._errors import InputError
+from distgraph._types import DeviceArray
+from distgraph.devices._device import Device
+from distgraph.devices._segments import pieces_of
+from distgraph.engine._ghosts import receive_arrays, send_arrays
+from distgraph.graph._partition import index_dtype
+from distgraph.ingest._build import Loading
+from distgraph.ingest._csr import Edges
+from distgraph.ingest._merge import merge_rows
+
+
+def sum_repeats(loading: Loading, device: Device, edges: deque[Edges], n_vertices: int) -> None:
+    """Replace the entries with one row and one column by their sum, taken in ascending order."""
+    if n_vertices < 2**32 and not _has_repeats(loading, device, edges):
+        return
+    # Between rows and columns that are separate vertices, each edge has only one direction.
+    xp, wide, narrow = device.xp, index_dtype(2 * n_vertices), index_dtype(n_vertices)
+    for _ in range(len(edges)):
+        sources, targets, weights = edges.popleft()
+        edges.append(Edges(sources.astype(wide), targets.astype(wide) + wide(n_vertices), weights))
+    rows, _, _, doubts = merge_rows(loading, device, edges, 2 * n_vertices, "sum")
+    for doubt in doubts:
+        if doubt.concerns == "weights":
+            raise InputError(str(doubt.message))
+    n_rows = min(max(n_vertices - rows.start, 0), len(rows.indptr) - 1)
+    for part in pieces_of(int(rows.indptr[n_rows])):
+        sources = xp.searchsorted(rows.indptr, xp.arange(part.start, part.stop), "right")
+        ends = sources + (rows.start - 1), rows.columns[part] - wide(n_vertices)
+        edges.append(
+            Edges(ends[0].astype(narrow), ends[1].astype(narrow), rows.weights[part].copy())
+        )
+
+
+def _has_repeats(loading: Loading, device: Device, edges: deque[Edges]) -> bool:
+    exchange, xp = loading.exchange, device.xp
+    # Most matrices are in order, by rows or by columns, which one pass shows.
+    for major in (0, 1):
+        spans = [*takewhile(bool, (_span(device, _keys(part, major)) for part in edges))]
+        every = exchange.allgather((len(spans) == len(edges), spans))
+        ordered = sorted(span for _, some in every for span in some)
+        if all(is_sorted for is_sorted, _ in every) and all(
+            a[1] < b[0] for a, b in pairwise(ordered)
+        ):
+            return False
+    loading.budget.require_on(device, 24 * sum(len(part.sources) for part in edges))
+    keys = xp.concatenate([xp.empty(0, np.uint64), *(_keys(part, 0) for part in edges)])
+    keys.sort()
+    if (n_workers := exchange.n_workers) > 1:
+        sample = device.get(keys[:: len(keys) // n_workers + 1])
+        pool = np.sort(np.concatenate([np.zeros(1, np.uint64), *exchange.allgather(sample)]))
+        splitters = device.put(pool[np.arange(1, n_workers) * len(pool) // n_workers])
+        cuts = [0, *device.get(xp.searchsorted(keys, splitters)).tolist(), len(keys)]
+        send_arrays(exchange, device, [[keys[low:high]] for low, high in pairwise(cuts)])
+        keys = xp.concatenate([*chain(*receive_arrays(exchange, device))])
+        keys.sort()
+    return exchange.allreduce(device.count(keys[1:] == keys[:-1]) > 0, any)
+
+
+def _span(device: Device, keys: DeviceArray) -> tuple[int, ...]:
+    """Return the first and last of some keys if they rise strictly, and otherwise nothing."""
+    return () if device.count(keys[1:] <= keys[:-1]) else (int(keys[0]), int(keys[-1]))
+
+
+def _keys(edges: Edges, major: int) -> DeviceArray:
+    return edges[major].astype(np.uint64) << np.uint64(32) | edges[1 - major]
