@@ -8,12 +8,11 @@ from distgraph._errors import InputError
 from distgraph.cli import _options
 from distgraph.cluster.mpi._team import MpiTeam
 from distgraph.cluster.runtime._find import find_team
-from distgraph.engine._exchange import Exchange
 from distgraph.engine._recovery import with_retries
 from distgraph.engine._team import Team, WorkerLocal
 from distgraph.graph._block import MAX_VERTICES
 from distgraph.io.formats._generators import Generator, Grid, Rmat, Uniform
-from distgraph.io.results._write import ChunkedTable, ChunkMaker, table_destination, write_table
+from distgraph.io.results._write import ChunkedTable, table_destination, write_table
 
 _MAX_DEGREE = 2**20
 
@@ -79,11 +78,6 @@ def _generator(args: argparse.Namespace) -> Generator:
 
 
 def _as_table(generator: Generator, team: Team) -> ChunkedTable:
-    makers = team.hold()
-    team.run(_hold_maker, generator.table, makers)
+    makers: WorkerLocal[Any] = team.keep(lambda _: generator.table)
     chunks = [(number % team.n_workers, number) for number in range(generator.n_chunks)]
     return ChunkedTable(team, makers, chunks, generator.table(generator.n_chunks).schema)
-
-
-def _hold_maker(exchange: Exchange, maker: ChunkMaker, makers: WorkerLocal[ChunkMaker]) -> None:
-    makers.set(maker)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from distgraph._errors import DistgraphError
 from distgraph.devices._threads import default_threads
-from distgraph.engine._exchange import LocalExchange
+from distgraph.engine._exchange import Exchange, LocalExchange
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -66,7 +66,7 @@ class Team(ABC):
     """How many threads each worker may use."""
     may_lose_workers = True
     rank: int | None = None
-    """Under MPI, where every worker runs the client's code too, this is this process's number."""
+    """The number of this process under MPI, where every worker runs the client's code too."""
 
     def together(self) -> AbstractContextManager[None]:
         """Return a context in which an error of the client's code is raised wherever that runs."""
@@ -79,17 +79,31 @@ class Team(ABC):
     def require_same(self, what: str, value: object) -> None:  # noqa: B027
         """Raise unless the client's code has an equal value wherever it runs."""
 
-    def ask_for_client(self, worker: int, function: Callable[..., R], *args: Any) -> R | None:
-        """Return what `ask` does, but under MPI only on rank 0, and None on the others."""
-        return self.ask(worker, function, *args)
+    def write_from_client(
+        self, write: Callable[[Callable[..., R]], None], make: Callable[..., R], *args: Any
+    ) -> None:
+        """Call ``write(fetch)`` only once, as `on_client` does, and let it fetch pieces.
+
+        ``fetch(worker, *key)`` returns ``make(*args, *key)`` from that worker.
+        """
+        write(lambda worker, *key: self.ask(worker, make, *args, *key))
 
     def without(self, address: str) -> "Team":
         """Return a team of the workers that exist now, without the lost one at ``address``."""
         raise DistgraphError(f"no worker can take the place of {address}")
 
-    @abstractmethod
     def hold(self) -> WorkerLocal[Any]:
         """Return a new handle, which has no value on any worker yet."""
+        return WorkerLocal()
+
+    def call(self, job: Callable[..., R], *args: Any) -> list[R]:
+        """Return what `run` does, but give the job each handle's value instead of the handle."""
+        return self.run(_call, job, *args)
+
+    def keep(self, job: Callable[..., R], *args: Any) -> WorkerLocal[R]:
+        """Return a handle to the results of `call`, which stay on the workers."""
+        self.run(_keep, kept := self.hold(), job, *args)
+        return kept
 
     @abstractmethod
     def run(self, job: Callable[..., R], *args: Any) -> list[R]:
@@ -99,11 +113,12 @@ class Team(ABC):
     def ask(self, worker: int, function: Callable[..., R], *args: Any) -> R:
         """Call ``function(*args)`` on one worker, and return its result."""
 
-    @abstractmethod
     def compute(
         self, tasks: Sequence[Any], keep: Callable[..., None], handle: WorkerLocal[Any]
     ) -> None:
         """Run Dask tasks, and call ``keep(handle, result)`` on the worker that has each result."""
+        for task in tasks[self.rank :: self.n_workers]:
+            keep(handle, task.compute())
 
     def publish(
         self, make: Callable[..., Any], handle: WorkerLocal[Any], parts: Sequence[tuple[int, Any]]
@@ -127,17 +142,16 @@ class LocalTeam(Team):
         self.n_workers = 1
         self.threads = [default_threads()]
 
-    def hold(self) -> WorkerLocal[Any]:
-        return WorkerLocal()
-
     def run(self, job: Callable[..., R], *args: Any) -> list[R]:
         return [job(LocalExchange(), *arguments_for(0, args))]
 
     def ask(self, worker: int, function: Callable[..., R], *args: Any) -> R:
         return function(*args)
 
-    def compute(
-        self, tasks: Sequence[Any], keep: Callable[..., None], handle: WorkerLocal[Any]
-    ) -> None:
-        for task in tasks:
-            keep(handle, task.compute())
+
+def _call(exchange: Exchange, job: Callable[..., R], *args: Any) -> R:
+    return job(exchange, *(arg.get() if isinstance(arg, WorkerLocal) else arg for arg in args))
+
+
+def _keep(exchange: Exchange, kept: WorkerLocal[Any], *call: Any) -> None:
+    kept.set(_call(exchange, *call))

@@ -14,7 +14,7 @@ from distgraph.cluster.mpi._channel import Channel, channel_of
 from distgraph.devices import _cupy
 from distgraph.devices._select import count_gpus, why_no_gpu
 from distgraph.engine._exchange import COORDINATOR, Exchange
-from distgraph.engine._team import Team, WorkerLocal, arguments_for
+from distgraph.engine._team import Team, arguments_for
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -80,9 +80,6 @@ class MpiTeam(Team):
         self.threads, choices = zip(*self._to_all((own, channel.is_cuda_aware)), strict=True)
         channel.is_cuda_aware = all(choices)
 
-    def hold(self) -> WorkerLocal[Any]:
-        return WorkerLocal()
-
     def run(self, job: Callable[..., R], *args: Any) -> list[R]:
         with self._failing_on_all():
             return self._to_all(
@@ -94,10 +91,19 @@ class MpiTeam(Team):
             value: Any = function(*args) if worker == self.rank else None
             return self._to_all(value)[worker]
 
-    def ask_for_client(self, worker: int, function: Callable[..., R], *args: Any) -> R | None:
+    def write_from_client(
+        self, write: Callable[[Callable[..., R]], None], make: Callable[..., R], *args: Any
+    ) -> None:
+        def hand_over(worker: int, *key: Any) -> Any:
+            piece = make(*args, *key) if worker == self.rank else None
+            return self._channel.swap([piece, *[None] * (self.n_workers - 1)])[worker]
+
+        # Rank 0 announces each piece that it wants, and then that it wants no more.
         with self._failing_on_all():
-            value = function(*args) if worker == self.rank else None
-            return self._channel.swap([value, *[None] * (self.n_workers - 1)])[worker]
+            if self.rank == 0:
+                write(lambda *request: hand_over(*self._to_all(request)[0]))
+            while request := self._to_all(None)[0]:
+                hand_over(*request)
 
     def on_client(self, function: Callable[[], R]) -> R:
         kept: list[R] = []
@@ -120,12 +126,6 @@ class MpiTeam(Team):
         with self._failing_on_all():
             yield
             self._to_all(None)
-
-    def compute(
-        self, tasks: Sequence[Any], keep: Callable[..., None], handle: WorkerLocal[Any]
-    ) -> None:
-        for task in tasks[self.rank :: self.n_workers]:
-            keep(handle, task.compute())
 
     def _to_all(self, value: T) -> list[T]:
         return self._channel.swap([value] * self.n_workers)

@@ -17,10 +17,10 @@ from distgraph.io.places._part_list import (
 from distgraph.io.places._place import FolderKind, Place
 
 MARK = "distgraph.part"
-"""This key in a part's metadata holds its `mark_of`."""
+"""The key in a part's metadata that holds its `mark_of`."""
 
 _FIRST_PAGE = re.compile(rb"PAR1\x15[\x00\x06](\x15[\x80-\xff]*[\x00-\x7f]){3}")
-"""This matches the header of a plain data page with two sizes and a checksum.
+"""The header of a plain data page with two sizes and a checksum.
 
 By default, other writers start with a dictionary page and write no checksum.
 """

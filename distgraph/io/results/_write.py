@@ -4,9 +4,9 @@ The workers write a folder's parts themselves. For a single file they encode the
 client appends them one by one, so it needs neither memory nor a disk shared with them.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -28,8 +28,7 @@ from distgraph.io.places._place import Draft, Place, tagged, whole_file
 from distgraph.io.results._parts import MARK, RESULT_FOLDER, mark_of, part_name
 
 GUARDED = r"'*(?:=|[-+@](?s:.*)[(|!])"
-"""This matches the start of text that a spreadsheet would run, and of what such text is written as.
-"""
+"""The start of text that a spreadsheet would run, and of what such text is written as."""
 
 _ROW_GROUP_ROWS = 1 << 18
 _ROW_GROUP_BYTES = 1 << 24
@@ -45,27 +44,22 @@ class ChunkedTable(NamedTuple):
     team: Team
     makers: WorkerLocal[ChunkMaker]
     chunks: Sequence[tuple[int, int]]
-    """Each is a worker and the number by which its maker knows the chunk, in the table's order."""
+    """Each chunk's worker and the number by which its maker knows it, in the table's order."""
     schema: pa.Schema
     first_rows: Sequence[int] = ()
-    """These are the chunks' first rows and the number of rows, where they are known."""
+    """The chunks' first rows and the number of rows, where they are known."""
 
     def tables(self) -> Iterator[pa.Table]:
         """Yield the chunks in order."""
-        return self.stream(self.team.ask, _chunk)
+        return self.stream(lambda worker, at: self.team.ask(worker, _chunk, self.makers, at))
 
-    def stream(
-        self, ask: Callable[..., Any], function: Callable[..., Any], *args: object
-    ) -> Iterator[Any]:
-        """Yield ``function(makers, number, *args)`` from each chunk's worker, through ``ask``."""
-
-        def fetch(chunk: tuple[int, int]) -> Any:
-            return ask(chunk[0], function, self.makers, chunk[1], *args)
-
+    def stream(self, fetch: Callable[[int, int], Any]) -> Iterator[Any]:
+        """Yield ``fetch(worker, number)`` for each chunk in order."""
         n_threads = min(4, sum(self.team.threads)) if self.team.rank is None else 1
-        for done, table in enumerate(Threads(n_threads).stream(fetch, self.chunks)):
+        fetched = Threads(n_threads).stream(lambda chunk: fetch(*chunk), self.chunks)
+        for done, piece in enumerate(fetched):
             report(Progress("writing", share=done / len(self.chunks)))
-            yield table
+            yield piece
 
 
 def table_destination(name: str, storage: Storage = NO_OPTIONS) -> Place:
@@ -91,24 +85,30 @@ def write_table(
         with ExitStack() as stack:
             draft = team.on_client(lambda: stack.enter_context(path.replacing(RESULT_FOLDER)))
             parts = team.run(_write_part, table.makers, Each(shares), table.schema, draft)
-            if draft.tag and not team.rank:
-                with draft.writing(PART_LIST) as stream:
-                    stream.write(part_list(filter(None, parts)))
-        return
-    separator, n_formulas = _SEPARATORS.get(Path(name).suffix.lower()), 0
-    making: tuple[Any, ...] = (
-        (_chunk,) if separator is None else (_encode_chunk, separator, raw_ids)
-    )
-    chunks = table.stream(team.ask_for_client, *making)
-    if team.rank:  # This rank only makes its chunks, for rank 0 to write.
-        deque(chunks, maxlen=0)
-        return
+            if draft.tag:
+                team.on_client(partial(_write_part_list, draft, parts))
+    elif separator := _SEPARATORS.get(Path(name).suffix.lower()):
+        write = partial(_write_text, table, path, separator)
+        team.write_from_client(write, _encode_chunk, table.makers, separator, raw_ids)
+    else:
+        team.write_from_client(partial(_write_one_parquet, table, path), _chunk, table.makers)
+
+
+def _write_part_list(draft: Draft, parts: list[str | None]) -> None:
+    with draft.writing(PART_LIST) as stream:
+        stream.write(part_list(filter(None, parts)))
+
+
+def _write_one_parquet(table: ChunkedTable, path: Place, fetch: Callable[..., pa.Table]) -> None:
     with whole_file(path) as stream:
-        if separator is None:
-            _write_parquet(stream, table.schema, chunks)
-            return
+        _write_parquet(stream, table.schema, table.stream(fetch))
+
+
+def _write_text(table: ChunkedTable, path: Place, separator: str, fetch: Any) -> None:
+    n_formulas = 0
+    with whole_file(path) as stream:
         stream.write(f"{separator.join(table.schema.names)}\n".encode())
-        for lines, count in chunks:
+        for lines, count in table.stream(fetch):
             stream.write(lines)
             n_formulas += count
     if n_formulas:
@@ -173,7 +173,7 @@ def _row_group_length(rows: pa.Table) -> int:
 
 
 def _encode_chunk(
-    makers: WorkerLocal[ChunkMaker], number: int, separator: str, raw_ids: bool
+    makers: WorkerLocal[ChunkMaker], separator: str, raw_ids: bool, number: int
 ) -> tuple[bytes, int]:
     """Return a chunk's lines, and how many ids were guarded. Arrow would quote every text."""
     table = makers.get()(number)

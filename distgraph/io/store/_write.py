@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def save_store(
 ) -> None:
     """Write the graph as a store, which appears under ``name`` only once it is complete."""
     scheme, notes = summary.scheme, summary.notes
-    counts = np.cumsum([(0, 0), *team.run(_count, shard, ids)], axis=0).tolist()
+    counts = np.cumsum([(0, 0), *team.call(_count, shard, ids)], axis=0).tolist()
     manifest = Manifest(
         n_vertices=scheme.n_vertices,
         n_arcs=counts[-1][0],
@@ -65,59 +66,46 @@ def save_store(
             lambda: stack.enter_context(store_destination(name, storage).replacing(STORE_FOLDER))
         )
         manifest = replace(manifest, tag=draft.tag)
-        write = _write_in_place if draft.folder.path else _write_through_client
-        checksums = write(team, shard, ids, manifest, counts, draft)
-        if not team.rank:
-            with draft.writing(MANIFEST) as stream:
-                stream.write(replace(manifest, checksums=checksums).encoded())
+        held = shard, ids, manifest, Each(counts)
+        if draft.folder.path:
+            team.on_client(partial(_make_files, draft, manifest))
+            sums = team.call(_write, *held, draft)
+            checksums: dict[str, list[int]] = {array: [] for array in manifest.arrays}
+            for number, (array, _) in enumerate(manifest.segments):
+                checksums[array].append(sums[number % team.n_workers][number // team.n_workers])
+            team.on_client(partial(_write_manifest, draft, manifest, checksums))
+        else:
+            ranges = team.keep(_ranges, *held)
+            write = partial(_append_pieces, draft, manifest, team.n_workers)
+            team.write_from_client(write, _next_piece, shard, ranges)
 
 
-def _write_in_place(
-    team: Team,
-    shard: WorkerLocal[Shard],
-    ids: WorkerLocal[Ids],
-    manifest: Manifest,
-    counts: list[Any],
-    draft: Draft,
-) -> dict[str, list[int]]:
-    """Let each worker write its own range of each array, and return the checksums."""
-    for array, size in () if team.rank else manifest.file_sizes.items():
+def _make_files(draft: Draft, manifest: Manifest) -> None:
+    for array, size in manifest.file_sizes.items():
         with draft.writing(manifest.file_of(array)) as stream:
             stream.truncate(size)
-    team.on_client(bool)  # Under MPI, the other ranks wait for the files.
-    sums = team.run(_write, shard, ids, manifest, Each(counts), draft)
-    checksums: dict[str, list[int]] = {array: [] for array in manifest.arrays}
-    for number, (array, _) in enumerate(manifest.segments):
-        checksums[array].append(sums[number % team.n_workers][number // team.n_workers])
-    return checksums
 
 
-def _write_through_client(
-    team: Team,
-    shard: WorkerLocal[Shard],
-    ids: WorkerLocal[Ids],
-    manifest: Manifest,
-    counts: list[Any],
-    draft: Draft,
-) -> dict[str, list[int]]:
-    """Append the workers' pieces to each array, since an object cannot be written in ranges."""
-    team.run(_hold_ranges, shard, ids, manifest, Each(counts), ranges := team.hold())
+def _write_manifest(draft: Draft, manifest: Manifest, checksums: dict[str, list[int]]) -> None:
+    with draft.writing(MANIFEST) as stream:
+        stream.write(replace(manifest, checksums=checksums).encoded())
+
+
+def _append_pieces(draft: Draft, manifest: Manifest, n_workers: int, fetch: Any) -> None:
+    """Write the store from the workers' pieces, since an object cannot be written in ranges."""
     checksums: dict[str, list[int]] = {}
     for array, (dtype, _) in manifest.arrays.items():
         sums = checksums[array] = []
-        with (
-            open(os.devnull, "wb")
-            if team.rank
-            else draft.writing(manifest.file_of(array)) as stream
-        ):
+        with draft.writing(manifest.file_of(array)) as stream:
             waiting = bytearray(8 * (array in ("indptr", "id_offsets")))
-            for worker in range(team.n_workers):
-                while (piece := team.ask(worker, _next_piece, shard, ranges, array)) is not None:
+            for worker in range(n_workers):
+                while (piece := fetch(worker, array)) is not None:
                     waiting += np.ascontiguousarray(piece, dtype).view(np.uint8).data
                     while len(waiting) >= _manifest.CHECKED_BYTES:
                         sums.append(_appended(stream, waiting))
-            sums += [_appended(stream, waiting)] if waiting else []
-    return checksums
+            if waiting:
+                sums.append(_appended(stream, waiting))
+    _write_manifest(draft, manifest, checksums)
 
 
 def _appended(stream: IO[bytes], waiting: bytearray) -> int:
@@ -127,48 +115,28 @@ def _appended(stream: IO[bytes], waiting: bytearray) -> int:
     return zlib.crc32(segment)
 
 
-def _hold_ranges(
-    exchange: Exchange,
-    shard: WorkerLocal[Shard],
-    ids: WorkerLocal[Ids],
-    manifest: Manifest,
-    before: list[int],
-    held: WorkerLocal[Any],
-) -> None:
-    ranges = _ranges(shard.get(), ids.get(), manifest, *before)
-    held.set({name: iter(pieces) for name, (_, pieces) in ranges.items()})
-
-
 def _next_piece(shard: WorkerLocal[Shard], held: WorkerLocal[Any], array: str) -> HostArray | None:
     with shard.get().device.active():
-        return next(held.get()[array], None)
+        return next(held.get()[array][1], None)
 
 
-def _count(
-    exchange: Exchange, shard: WorkerLocal[Shard], held_ids: WorkerLocal[Ids]
-) -> tuple[int, int]:
+def _count(exchange: Exchange, shard: Shard, ids: Ids) -> tuple[int, int]:
     """Return this worker's number of arcs and its number of bytes of text ids."""
-    ids = held_ids.get()
     offsets = text_buffers(ids.listed)[0] if ids.scheme.is_text else [0]
-    return sum(len(block.neighbors) for block in shard.get().blocks), int(offsets[-1] - offsets[0])
+    return sum(len(block.neighbors) for block in shard.blocks), int(offsets[-1] - offsets[0])
 
 
 def _write(
-    exchange: Exchange,
-    held: WorkerLocal[Shard],
-    ids: WorkerLocal[Ids],
-    manifest: Manifest,
-    before: list[int],
-    draft: Draft,
+    exchange: Exchange, shard: Shard, ids: Ids, manifest: Manifest, before: list[int], draft: Draft
 ) -> list[int]:
     """Write this worker's range of each array, and return the checksums of some segments.
 
     ``before`` counts the arcs and the bytes of text ids on the earlier workers. Worker ``w``
     checksums every ``n_workers``-th segment, starting with segment ``w``.
     """
-    shard, heads = held.get(), {}
+    heads = {}
     with shard.device.active():
-        for name, (position, pieces) in _ranges(shard, ids.get(), manifest, *before).items():
+        for name, (position, pieces) in _ranges(exchange, shard, ids, manifest, before).items():
             dtype = manifest.arrays[name][0]
             offset = position * dtype.itemsize
             contents = (np.ascontiguousarray(piece, dtype).view(np.uint8) for piece in pieces)
@@ -206,10 +174,10 @@ def _write_after_page_edge(
 
 
 def _ranges(
-    shard: Shard, ids: Ids, manifest: Manifest, arcs_before: int, text_before: int
-) -> dict[str, tuple[int, Iterable[HostArray]]]:
+    exchange: Exchange, shard: Shard, ids: Ids, manifest: Manifest, before: list[int]
+) -> dict[str, tuple[int, Iterator[HostArray]]]:
     """Return, for each array, where this worker's entries begin and the entries in pieces."""
-    get = shard.device.get
+    get, (arcs_before, text_before) = shard.device.get, before
 
     def row_ends() -> Iterator[HostArray]:
         before = arcs_before
@@ -235,7 +203,7 @@ def _ranges(
         ranges["ids"] = (ids.start, [to_numpy(ids.listed)])
     if shard.masses is not None:
         ranges["masses"] = (ids.start, [get(shard.owned(shard.masses))])
-    return ranges
+    return {name: (start, iter(pieces)) for name, (start, pieces) in ranges.items()}
 
 
 def _parts(length: int) -> list[slice]:
