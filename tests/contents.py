@@ -22,7 +22,7 @@ def _own_edges(exchange, held):
 def edges_of(graph):
     """{(id, id): weight}, with the lower vertex first."""
     ids = graph.ids.tolist()
-    parts = graph._team.run(_own_edges, graph._shard)
+    parts = graph._held.team.run(_own_edges, graph._held.shard)
     return {(ids[u], ids[v]): weight for part in parts for u, v, weight in part}
 
 

@@ -1,7 +1,6 @@
 """Merging each group of a result into one vertex, on the workers."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,9 +21,6 @@ from distgraph.ingest._finish import Placement, negative_weights_warning, place_
 from distgraph.ingest._memory import Budget
 from distgraph.ingest._owners import labels_of, to_owners
 from distgraph.primitives.rows._neighbors import labelled_arcs
-
-Grouping = Callable[[list[HostArray], HostArray], HostArray]
-"""Given a result's arrays and the owned indices, this returns the one that heads each's group."""
 
 
 def contract_shard(

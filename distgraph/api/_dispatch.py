@@ -1,115 +1,125 @@
 """Running a job on the workers that hold a graph."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from distgraph._progress import Progress, report
-from distgraph._types import DeviceArray, HostArray
-from distgraph.api._graph import Graph
-from distgraph.api._job_memory import PLACING_PRIORITIES, admit, footprint_of
-from distgraph.api._vertex_values import Placer
+from distgraph._types import HostArray
+from distgraph.api._held import HeldGraph
+from distgraph.api._job_memory import admit, footprint_of
+from distgraph.api._vertex_values import Placer, Values
 from distgraph.devices._device import Device
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._job import Job
-from distgraph.engine._memory import Share, require_memory
+from distgraph.engine._job import Arrays, Job
 from distgraph.engine._run import Run
-from distgraph.engine._team import WorkerLocal
+from distgraph.engine._team import Team, WorkerLocal
 from distgraph.engine._window import WindowSizes, default_window
-from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 
 UNCHECKED_VERTICES = 1 << 17
 
 
+@dataclass(frozen=True)
+class Stats:
+    """How a run went. Unlike the result, these figures depend on the blocks and the hardware.
+
+    Attributes
+    ----------
+    rounds : int
+        The number of rounds that the blocks took.
+    window_edges : int
+        The number of edges that were sent to the coordinator.
+    blocks, workers : int
+        The numbers of blocks and workers.
+    device : str
+        ``cpu`` or ``gpu``, or ``cpu+gpu`` if only some workers had a GPU.
+    seconds : float
+        The time of the run, without loading.
+    before_refinement : float or None
+        At the best effort, the colours, size or weight that one pass gave.
+    refinement_gain : float or None
+        At the best effort, the colours saved, or the size or weight added.
+    """
+
+    rounds: int
+    window_edges: int
+    blocks: int
+    workers: int
+    device: str
+    seconds: float
+    before_refinement: float | None = None
+    refinement_gain: float | None = None
+
+
 @dataclass
 class WorkerResult:
-    """A result's arrays for one worker's vertices. They stay on the device until they are read."""
+    """One worker's arrays of a result. If they are on a device, they stay there until read."""
 
-    device: Device
-    on_device: list[DeviceArray]
+    held: Arrays
+    device: Device | None = None
 
     @cached_property
-    def arrays(self) -> list[HostArray]:
-        with self.device.active():
-            arrays = [self.device.get(array) for array in self.on_device]
-        self.on_device = []
-        return arrays
+    def arrays(self) -> dict[str, HostArray]:
+        if self.device:
+            with self.device.active():
+                self.held = {name: self.device.get(array) for name, array in self.held.items()}
+        return self.held
 
 
-def run_job(
-    graph: Graph,
-    job: Job,
-    place_priorities: Placer | None = None,
-    place_values: Sequence[Placer] = (),
-) -> tuple[WorkerLocal[WorkerResult], dict[str, Any]]:
-    """Return a handle to the job's result, which stays on the workers, and the run's stats.
+class Outcome(NamedTuple):
+    """What the client learns of a job. The arrays stay on the workers."""
 
-    The job's values are the sum of those that ``place_values`` give, each for a side.
-    """
+    team: Team
+    result: WorkerLocal[WorkerResult]
+    stats: Stats
+    names: list[str]
+    """The names of the result's arrays, with the main one first."""
+    facts: dict[str, Any]
+    open_counts: list[int]
+
+
+def run_job(graph: HeldGraph, job: Job, place: Placer, side: range | None = None) -> Outcome:
+    """Run a job on the vertex inputs that ``place`` gives it, and return its outcome."""
     report(Progress("solving"))
     started = time.perf_counter()
-    team, result = graph._team, graph._team.hold()
-    team.require_same("options", (job, place_priorities is None, len(place_values)))
-    window = default_window(graph.n_edges, team.n_workers)
-    if place_priorities or place_values:
-        team.run(_require_room_for_priorities, graph._shard, graph._held_ids)
-    priorities = place_priorities() if place_priorities else None
-    values = [place() for place in place_values]
-    sizes = graph.n_blocks, window, _is_small(graph)
-    reports = team.run(_run, graph._shard, job, priorities, *sizes, result, *values)
-    return result, {
-        **reports[0],
-        "window_edges": sum(own["window_edges"] for own in reports),
-        "blocks": graph.n_blocks,
-        "workers": team.n_workers,
-        "device": graph._summary.device,
-        "seconds": time.perf_counter() - started,
-    }
+    team, summary, result = graph.team, graph.summary, graph.team.hold()
+    team.require_same("options", job)
+    sizes = summary.n_blocks, default_window(summary.n_edges, team.n_workers), _is_small(graph)
+    reports = team.run(_run, graph.shard, job, place(), side, *sizes, result)
+    _, rounds, refinement, *rest = reports[0]
+    counts = rounds, sum(own[0] for own in reports), summary.n_blocks, team.n_workers
+    stats = Stats(*counts, summary.device, time.perf_counter() - started, *refinement)
+    return Outcome(team, result, stats, *rest)
 
 
-def summed(values: Sequence[WorkerLocal[HostArray]]) -> HostArray | None:
-    """Return the sum of this worker's arrays, or None if there are none."""
-    return np.sum([one.get() for one in values], axis=0) if values else None
-
-
-def _is_small(graph: Graph) -> bool:
+def _is_small(graph: HeldGraph) -> bool:
     """Return whether any job on a graph takes so little that the check would only delay it."""
-    n_local = graph.n_vertices + graph._summary.n_ghosts
-    work = (n_local + graph.n_edges // 8) / min(graph._team.n_workers, graph.n_blocks)
-    return work + graph._summary.max_degree < UNCHECKED_VERTICES
-
-
-def _require_room_for_priorities(
-    exchange: Exchange, shard: WorkerLocal[Shard], ids: WorkerLocal[Ids]
-) -> None:
-    with shard.get().device.active():
-        share = Share.of(shard.get(), ids.get().text_bytes)
-    require_memory(exchange, PLACING_PRIORITIES.bytes_for(share), "reading the vertices' values")
+    summary = graph.summary
+    work = summary.scheme.n_vertices + summary.n_ghosts + summary.n_edges // 8
+    share = work / min(graph.team.n_workers, summary.n_blocks)
+    return share + summary.max_degree < UNCHECKED_VERTICES
 
 
 def _run(
     exchange: Exchange,
     held: WorkerLocal[Shard],
     job: Job,
-    priorities: WorkerLocal[HostArray] | None,
+    values: WorkerLocal[Values] | None,
+    side: range | None,
     n_blocks: int,
     window: WindowSizes,
     is_small: bool,
     result: WorkerLocal[WorkerResult],
-    *values: WorkerLocal[HostArray],
-) -> dict[str, Any]:
+) -> tuple[Any, ...]:
     shard = held.get()
-    footprint = footprint_of(job, shard.device.name == "gpu", bool(priorities or values), n_blocks)
+    footprint = footprint_of(job, shard.device.name == "gpu", bool(values), n_blocks)
     with shard.device.active():
         if not is_small:
             window = admit(exchange, shard, footprint, window, n_blocks)
-        run = Run(exchange, shard, n_blocks, window, footprint, summed(values))
-        output = job.solve(run, priorities.get() if priorities else None)
-    result.set(WorkerResult(run.shard.device, output.arrays))
-    counts = {name: getattr(run, name) for name in ("rounds", "window_edges", "open_counts")}
-    return {**counts, **output.stats}
+        run = Run(
+            exchange, shard, n_blocks, window, footprint, values.get() if values else {}, side
+        )
+        result.set(WorkerResult(arrays := job.solve(run), shard.device))
+    return run.window_edges, run.rounds, run.refinement, [*arrays], run.facts, run.open_counts

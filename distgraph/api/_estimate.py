@@ -6,10 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distgraph.api._job_memory import JOB_BYTES, PLACING_PRIORITIES, footprint_of, window_bytes
+from distgraph.api._job_memory import (
+    JOB_BYTES,
+    PLACING_VALUES,
+    footprint_of,
+    table_bytes,
+    window_bytes,
+)
 from distgraph.api._load import plan, store_in
-from distgraph.api._result_table import table_bytes
-from distgraph.engine._job import Job
+from distgraph.api._options import Options
 from distgraph.engine._memory import Footprint, Share
 from distgraph.engine._window import default_window
 from distgraph.ingest._from_source import declared_size, readings_of
@@ -31,9 +36,9 @@ class Survey(NamedTuple):
 
     size: GraphSize
     vertices_assumed: bool
-    """A table does not say how many ids it has."""
+    """Whether the number of vertices is from a sample, since a table does not state it."""
     readings: list[Reading]
-    """This is empty for a store."""
+    """How each worker would read its part, or nothing for a store."""
     n_workers: int
     n_blocks: int
 
@@ -42,7 +47,7 @@ class Need(NamedTuple):
     """The bytes that a job needs on the worker that needs the most."""
 
     peak: int
-    """This is for a worker without a GPU."""
+    """The most that a worker without a GPU takes."""
     loading: int
     blocks: int
     gpu: int
@@ -68,13 +73,9 @@ def survey(
     return Survey(size, size.is_listed and not declared.n_vertices, readings, n_workers, n_blocks)
 
 
-def need_of(
-    found: Survey, job: Job, reads_weights: bool, has_priorities: bool, names_others: bool
-) -> Need:
-    """Return what it takes to load an input, run a job and write its result.
-
-    ``names_others`` says whether a row of the result names a second vertex.
-    """
+def need_of(found: Survey, job: Options, reads_weights: bool) -> Need:
+    """Return what it takes to load an input, run a job and write its result."""
+    has_values = bool(job.vertex_inputs(0))
     size, _, readings, n_workers, n_blocks = found
     size = size._replace(weighted=size.weighted and reads_weights)
     share = size.share(n_workers, n_blocks)
@@ -86,16 +87,16 @@ def need_of(
         loading = blocks + routing(n_blocks > 1).bytes_for(share)
 
     wide, building, halo = share, 0.0, Footprint()
-    if getattr(job, "distance", 1) == 2 and n_blocks > 1:
+    if job.is_far and n_blocks > 1:
         wide, halo = _widened(size, share, -(-n_blocks // n_workers)), _halo.HELD
         building = _halo.BUILDING.bytes_for(wide)
     on_cpu, on_gpu = (
-        (footprint_of(job, is_gpu, has_priorities, n_blocks) + halo).bytes_for(wide)
+        (footprint_of(job, is_gpu, has_values, n_blocks) + halo).bytes_for(wide)
         for is_gpu in (False, True)
     )
-    result = share.n_vertices * (16 if names_others else 4)
-    writing = result + table_bytes(share, names_others, n_workers)
-    on_host = max(PLACING_PRIORITIES.bytes_for(share) * has_priorities, writing)
+    result = share.n_vertices * (16 if job.names_others else 4)
+    writing = result + table_bytes(share, job.names_others, n_workers)
+    on_host = max(PLACING_VALUES.bytes_for(share) * has_values, writing)
     window = window_bytes(default_window(size.n_entries, n_workers), n_blocks)
     ids = share.text_bytes + 8 * share.n_vertices * size.is_listed
     kept = min(_KEPT_BYTES, loading / 2)

@@ -3,39 +3,31 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from distgraph._errors import DistgraphError, InputError, option
+from distgraph._errors import InputError
 from distgraph._progress import Progress, report
 from distgraph._text import counted
 from distgraph._types import HostArray
 from distgraph.api._contract import contract_shard, own_masses
+from distgraph.api._held import Filler, HeldGraph
 from distgraph.api._views import content_line, graph_lines, html_view
 from distgraph.devices._segments import offsets_of
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._recovery import with_retries
 from distgraph.engine._team import Team, WorkerLocal
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Summary
 from distgraph.ingest._finish import Placement
-from distgraph.ingest._owners import own_range
-from distgraph.io._destination import refuse_replacing_input, warn_if_among_inputs
-from distgraph.io._source import ReadOptions
 from distgraph.io.places._names import Storage
 from distgraph.io.places._place import Place
 from distgraph.io.store._write import save_store
 
 if TYPE_CHECKING:
     import scipy.sparse
-
-T = TypeVar("T")
-Filler = Callable[[Team, WorkerLocal[Shard], WorkerLocal[Ids]], Summary]
-"""A function that reads the graph from its source into a handle for shards and one for ids."""
 
 
 class Graph:
@@ -55,52 +47,44 @@ class Graph:
     def __init__(
         self, team: Team, fill: Filler, inputs: Sequence[Place], place: Callable[[Team], Placement]
     ) -> None:
-        self._place, self._inputs = place, inputs
-        self._fill: Filler | None = fill
-        self._closed = False
-        self._vertex_tables: tuple[Sequence[Any], ReadOptions] = (None, None), ReadOptions()
-        self._team = team
-        self._held_shard: WorkerLocal[Shard] | None = None
-        self._held_ids: WorkerLocal[Ids] = WorkerLocal()
-        self._summary = with_retries(team, self._load_on)
-        if not team.may_lose_workers:
-            self._fill = None  # It would keep the user's data alive for no reason.
+        self._held = HeldGraph(team, fill, inputs, place)
 
     @property
     def n_vertices(self) -> int:
         """The number of vertices."""
-        return self._summary.scheme.n_vertices
+        return self._held.summary.scheme.n_vertices
 
     @property
     def n_edges(self) -> int:
         """The number of edges, after loops were dropped and repeats merged."""
-        return self._summary.n_edges
+        return self._held.summary.n_edges
 
     @property
     def n_blocks(self) -> int:
         """The number of blocks, on all workers together."""
-        return self._summary.n_blocks
+        return self._held.summary.n_blocks
 
     @property
     def bipartite(self) -> bool:
         """Whether rows and columns are separate vertices. The rows then come first."""
-        return self._summary.scheme.n_rows is not None
+        return self._held.summary.scheme.n_rows is not None
 
     @cached_property
     def ids(self) -> HostArray:
         """The id of each vertex, gathered from the workers when first used."""
-        ids = pa.concat_arrays(self._with_retries(lambda: self._team.run(_own_ids, self._held_ids)))
-        return ids.cast(self._summary.scheme.type).to_numpy(zero_copy_only=False)
+        held = self._held
+        ids = pa.concat_arrays(held.with_retries(lambda: held.team.call(_own_ids, held.ids)))
+        return ids.cast(self._held.summary.scheme.type).to_numpy(zero_copy_only=False)
 
     @cached_property
     def degrees(self) -> HostArray:
         """The number of neighbours of each vertex, gathered from the workers when first used."""
-        return np.concatenate(self._on_shards(_own_degrees))
+        return np.concatenate(self._held.on_shards(_own_degrees))
 
     @cached_property
     def masses(self) -> HostArray:
         """The number of first-level vertices in each vertex, which is 1 until it is contracted."""
-        return np.concatenate(self._on_shards(own_masses))
+        return np.concatenate(self._held.on_shards(own_masses))
 
     def to_scipy(self) -> "scipy.sparse.csr_array":
         """Return the adjacency matrix, which is symmetric, sorted and in vertex order.
@@ -113,9 +97,9 @@ class Graph:
         """
         import scipy.sparse
 
-        self._require_weights()
+        self._held.require_weights()
         kind = np.int32 if max(2 * self.n_edges, self.n_vertices) < 2**31 else np.int64
-        blocks = [own for part in self._on_shards(_own_arcs, kind) for own in part]
+        blocks = [own for part in self._held.on_shards(_own_arcs, kind) for own in part]
         columns, weights = map(np.concatenate, zip(*blocks, strict=True))
         arrays = weights, columns, offsets_of(self.degrees).astype(kind)
         return scipy.sparse.csr_array(arrays, shape=(self.n_vertices,) * 2)
@@ -146,24 +130,20 @@ class Graph:
         >>> graph.contract(match(graph, order="natural")).masses.tolist()
         [2, 2]
         """
-        with self._team.together():
-            if getattr(result, "_graph", None) is not self or result._spec.side:
+        fine = self._held
+        with fine.team.together():
+            if getattr(result, "_graph", None) is not self or result._job.only_side:
                 raise InputError("contract takes a matching or a set of this whole graph")
-            self._require_weights()
-            _ = self._shard, result._grouping()
+            fine.require_weights()
+            _ = fine.shard, result._grouping()
 
             def fill(team: Team, shard: WorkerLocal[Shard], ids: WorkerLocal[Ids]) -> Summary:
-                try:
-                    if team is not self._team or self._held_shard is None:
-                        self._reload(team)
-                    heads = result._heads()
-                    fine = self._shard, self._held_ids, heads
-                    return team.run(contract_shard, *fine, self._place(team), shard, ids)[0]
-                finally:
-                    if self._closed:
-                        self.close()
+                with fine.borrowed():
+                    fine.load_on(team)
+                    groups = fine.shard, fine.ids, result._heads()
+                    return team.run(contract_shard, *groups, fine.place(team), shard, ids)[0]
 
-            return Graph(self._team, fill, self._inputs, self._place)
+            return Graph(fine.team, fill, fine.inputs, fine.place)
 
     def save(
         self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
@@ -189,133 +169,37 @@ class Graph:
         >>> load("graph.dg")
         <Graph: 3 vertices, 2 edges>
         """
-        self._require_weights()
-        name = self._output_name(path)
+        held = self._held
+        held.require_weights()
+        name = held.output_name(path)
         report(Progress("writing"))
-        self._with_retries(
+        held.with_retries(
             lambda: save_store(
-                self._team,
-                self._shard,
-                self._held_ids,
-                self._summary,
-                name,
-                Storage.of(storage_options),
+                held.team, held.shard, held.ids, held.summary, name, Storage.of(storage_options)
             )
         )
 
     def close(self) -> None:
         """Free the blocks. The ids and earlier results stay usable."""
-        self._closed = True
-        if self._held_shard is not None:
-            self._held_shard.release()
-            self._held_shard = None
+        self._held.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Graph: {graph_lines(self._summary)['graph']}{', closed' * self._closed}>"
+        state = ", closed" if self._held.is_closed else ""
+        return f"<Graph: {graph_lines(self._held.summary)['graph']}{state}>"
 
     def _repr_html_(self) -> str:
-        summary = self._summary
-        blocks = f"{summary.n_blocks:,} on {counted(self._team.n_workers, 'worker')}"
-        where = "closed" if self._closed else f"{blocks} ({summary.device})"
+        summary = self._held.summary
+        blocks = f"{summary.n_blocks:,} on {counted(self._held.team.n_workers, 'worker')}"
+        where = "closed" if self._held.is_closed else f"{blocks} ({summary.device})"
         return html_view(
             "Graph", {**graph_lines(summary), "holds": content_line(summary), "blocks": where}
         )
-
-    @property
-    def _shard(self) -> WorkerLocal[Shard]:
-        if self._held_shard is None:
-            raise InputError("the graph is closed; load it again")
-        return self._held_shard
-
-    def _on_shards(self, function: Callable[..., T], *args: Any) -> list[T]:
-        """Return ``function(shard, *args)`` from each worker."""
-        return self._with_retries(lambda: self._team.run(_apply, self._shard, function, *args))
-
-    def _with_retries(self, work: Callable[[], T]) -> T:
-        """Return ``work()``. If a worker is lost, load the graph on the others and try again."""
-
-        def attempt(team: Team) -> T:
-            if team is not self._team:
-                self._reload(team)
-            return work()
-
-        try:
-            return with_retries(self._team, attempt)
-        finally:
-            if self._closed:
-                self.close()
-
-    def _reload(self, team: Team) -> None:
-        if self._held_shard is not None:
-            self._held_shard.release()
-        summary = self._load_on(team)
-        if (summary.fingerprint, summary.scheme) != (
-            self._summary.fingerprint,
-            self._summary.scheme,
-        ):
-            self.close()
-            self._held_ids.release()
-            raise DistgraphError(
-                "a worker was lost, and the graph's source has changed since it was read"
-            )
-        self._summary = summary
-
-    def _load_on(self, team: Team) -> Summary:
-        assert self._fill is not None
-        shard, ids = team.hold(), team.hold()
-        try:
-            summary = self._fill(team, shard, ids)
-        except BaseException:
-            shard.release()
-            raise
-        self._team, self._held_ids = team, ids
-        self._held_shard = shard
-        return summary
-
-    def _span(self, side: str | None) -> range:
-        """Return the indices of a side, or of all vertices."""
-        if side is None:
-            return range(self.n_vertices)
-        if not self.bipartite:
-            raise InputError(
-                f"{option('side')} needs a bipartite graph; load or convert it with "
-                f"{option('bipartite', True)}"
-            )
-        return range(*self._summary.scheme.side_range(side == "columns"))
-
-    def _local_bounds(self, span: range) -> list[int]:
-        """Return the bounds of the indices in ``span`` that are each rank's, under MPI."""
-        given = self._summary.given_rows
-        if given is None:
-            stops = [stop for _, stop in self._team.run(own_range, self._held_ids)]
-            return np.clip([0, *stops], span.start, span.stop).tolist()
-        if span.start == 0 or len(span) == given[-1]:
-            return [span.start + bound for bound in given]
-        n_ranks = self._team.n_workers
-        return [span.start + len(span) * rank // n_ranks for rank in range(n_ranks + 1)]
-
-    def _output_name(self, path: str | os.PathLike[str]) -> str:
-        """Return an output's name, unless writing there would replace one of the graph's files."""
-        with self._team.together():
-            self._team.require_same("names to write to", name := os.fspath(path))
-            refuse_replacing_input(name, self._inputs)
-            warn_if_among_inputs(name, self._inputs)
-        return name
-
-    def _require_weights(self) -> None:
-        if fault := self._summary.notes.weight_fault:
-            raise InputError(fault)
 
 
 def _own_degrees(shard: Shard) -> HostArray:
@@ -333,13 +217,5 @@ def _own_arcs(shard: Shard, kind: Any) -> list[tuple[HostArray, HostArray]]:
     ]
 
 
-def _own_ids(exchange: Exchange, held: WorkerLocal[Ids]) -> pa.Array:
-    ids = held.get()
+def _own_ids(exchange: Exchange, ids: Ids) -> pa.Array:
     return ids.take(np.arange(ids.start, ids.stop))
-
-
-def _apply(
-    exchange: Exchange, held: WorkerLocal[Shard], function: Callable[..., T], *args: Any
-) -> T:
-    with held.get().device.active():
-        return function(held.get(), *args)

@@ -1,17 +1,14 @@
 """`load`: from any input to a graph."""
 
-import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial, wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import partial
+from typing import Any
 
 from distgraph._arguments import one_of, whole_number
 from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
-from distgraph._secrets import without_secrets
 from distgraph.api._graph import Graph
 from distgraph.api._reading import reading_rules
 from distgraph.cluster.mpi._team import MpiTeam
@@ -37,14 +34,7 @@ from distgraph.io.store._manifest import is_store, read_manifest
 from distgraph.io.tables._frames import rereadable
 from distgraph.io.tables._vertices import add_vertices, vertex_table
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 MAX_THREADS = 1024
-
-
-class _KeywordOfLoad(InputError, TypeError):
-    """An algorithm was given a keyword that only `load` takes."""
 
 
 def load(
@@ -183,61 +173,12 @@ def load(
                 inputs,
                 place,
             )
-            graph._vertex_tables = [vertex_table(one, options) for one in sides], options
-        if fallback := graph._summary.fallback:
+            graph._held.vertex_tables = [vertex_table(one, options) for one in sides], options
+        if fallback := graph._held.summary.fallback:
             warn(f"running on the CPU, which {option('device', 'cpu')} does silently: {fallback}")
-        for message in graph._summary.notes.warnings:
+        for message in graph._held.summary.notes.warnings:
             warn(message)
     return graph
-
-
-@contextmanager
-def as_graph(data: Any, *needs: bool, **keywords: bool) -> Iterator[Graph]:
-    """Yield what `graph_of` returns. If that had to be loaded, close it after the block."""
-    graph = graph_of(data, *needs, **keywords)
-    with nullcontext() if graph is data else graph:
-        yield graph
-
-
-def graph_of(data: Any, weighted: bool, bipartite: bool = False, minimizes: bool = False) -> Graph:
-    """Return a `Graph` as it is, and any other data loaded as a job needs it."""
-    if isinstance(data, Graph):
-        return data
-    weight = None if weighted else False
-    if store_in(data):
-        return load(data, weight=weight)
-    return load(data, weight=weight, bipartite=bipartite, duplicates="min" if minimizes else "max")
-
-
-def algorithm_function(solve: Callable[P, T]) -> Callable[P, T]:
-    """Return an algorithm's public function, made from one that takes the graph as ``g``.
-
-    It answers a keyword of `load` with the call to write. Under MPI, it fails on all ranks or none.
-    """
-    own = inspect.signature(solve).parameters.keys()
-    foreign = inspect.signature(load).parameters.keys() - own - {"data"}
-
-    @wraps(solve)
-    def checked(*args: P.args, **keywords: P.kwargs) -> T:
-        graph = args[0] if args else keywords.get("g")
-        with graph._team.together() if isinstance(graph, Graph) else nullcontext():
-            _refuse_keywords(solve.__name__, keywords, foreign)
-            return solve(*args, **keywords)
-
-    return checked
-
-
-def _refuse_keywords(function: str, keywords: dict[str, Any], foreign: set[str]) -> None:
-    if foreign.isdisjoint(keywords):
-        return
-    shown: dict[bool, str] = {True: "", False: ""}
-    for name, value in keywords.items():
-        text = without_secrets(repr(value))[:60] if isinstance(value, str | int | float) else "..."
-        shown[name in foreign] += f", {name}={text}" * (name != "g")
-    raise _KeywordOfLoad(
-        f"{next(name for name in keywords if name in foreign)} is a keyword of load; "
-        f"write {function}(load(data{shown[True]}){shown[False]})"
-    )
 
 
 def placement_on(team: Team, blocks: int | None, threads: int | None, device: str) -> Placement:

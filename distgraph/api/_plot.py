@@ -58,14 +58,9 @@ def plot_destination(name: str | None) -> Place | None:
 
 
 def draw(
-    title: str,
-    summary: Summary,
-    open_counts: Sequence[int],
-    outcome: Bars,
-    drawing: Drawing | None,
-    path: Place | None,
+    title: str, summary: Summary, open_counts: Sequence[int], outcome: Bars, drawing: Drawing | None
 ) -> Any:
-    """Return the figure for a result, and save it if there is a ``path``.
+    """Return the figure for a result.
 
     It charts the open vertices in each round, the work in each block, and ``outcome``. With a
     ``drawing``, it also shows the graph.
@@ -81,10 +76,13 @@ def draw(
     _draw_rounds(panels["rounds"], open_counts)
     _draw_bars(panels["blocks"], Bars("Arcs plus vertices", "block", np.array(summary.block_work)))
     _draw_bars(panels["outcome"], outcome)
-    if path:
-        with whole_file(path) as stream:
-            figure.save_to(stream, Path(path.name).suffix[1:].lower())
     return figure
+
+
+def save(figure: Any, path: Place) -> None:
+    """Write a figure that `draw` made, in the format of the path's ending."""
+    with whole_file(path) as stream:
+        figure.save_to(stream, Path(path.name).suffix[1:].lower())
 
 
 @cache

@@ -2,11 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,20 +14,19 @@ from distgraph._arguments import flag
 from distgraph._errors import InputError
 from distgraph._text import counted
 from distgraph._types import HostArray
-from distgraph.api._contract import Grouping
 from distgraph.api._dispatch import WorkerResult, run_job
 from distgraph.api._graph import Graph
-from distgraph.api._plot import Bars, Drawing, draw, plot_destination
+from distgraph.api._options import Options
+from distgraph.api._plot import Bars, Drawing, draw, plot_destination, save
 from distgraph.api._result_table import hold_table
-from distgraph.api._verifier import ResultSpec
-from distgraph.api._vertex_values import Given, placer_of
+from distgraph.api._verifier import Verifier
+from distgraph.api._vertex_values import placer_of
 from distgraph.api._views import PREVIEW_ROWS, graph_lines, html_view, refinement_line
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._job import Job
+from distgraph.engine._job import Arrays
 from distgraph.engine._team import WorkerLocal
 from distgraph.graph._ids import Ids
 from distgraph.ingest._owners import moved_to_ranges
-from distgraph.ingest._vertex_values import PRIORITY
 from distgraph.io.places._names import Storage
 from distgraph.io.results._write import ChunkedTable, ChunkMaker, write_table
 
@@ -38,69 +36,33 @@ if TYPE_CHECKING:
     import pandas
 
 T = TypeVar("T")
+J = TypeVar("J", bound=Options)
+Grouping = Callable[[Arrays, HostArray], HostArray]
+"""Given a result's arrays and the owned indices, it returns the head of each vertex's group."""
 
 
-@dataclass(frozen=True)
-class Stats:
-    """How a run went. Unlike the result, these figures depend on the blocks and the hardware.
-
-    Attributes
-    ----------
-    rounds : int
-        The number of rounds that the blocks took.
-    window_edges : int
-        The number of edges that were sent to the coordinator.
-    blocks, workers : int
-        The numbers of blocks and workers.
-    device : str
-        ``cpu`` or ``gpu``, or ``cpu+gpu`` if only some workers had a GPU.
-    seconds : float
-        The time of the run, without loading.
-    before_refinement : float or None
-        At the best effort, the colours, size or weight that one pass gave.
-    refinement_gain : float or None
-        At the best effort, the colours saved, or the size or weight added.
-    """
-
-    rounds: int
-    window_edges: int
-    blocks: int
-    workers: int
-    device: str
-    seconds: float
-    before_refinement: float | None = None
-    refinement_gain: float | None = None
-
-
-class Result(ABC):
+class Result(ABC, Generic[J]):
     """The base class of what an algorithm returns. Making one runs the job."""
 
+    _verifier: ClassVar[Verifier]
     _gain_sign: ClassVar[str] = "+"
 
-    def __init__(
-        self,
-        graph: Graph,
-        job: Job,
-        spec: ResultSpec,
-        priority: Any = None,
-        values: Sequence[Given] = (),
-    ) -> None:
-        self._graph, self._spec, self._span = graph, spec, graph._span(spec.side)
-        first = None if priority is None else placer_of(graph, Given(PRIORITY, priority, spec.side))
-        self._placers = [placer_of(graph, given) for given in values]
-        self._solve = partial(run_job, graph, job, first, self._placers)
-        self._held, stats = graph._with_retries(self._solve)
-        self._team, self._held_ids = graph._team, graph._held_ids
-        self._gathered: dict[int, HostArray] = {}
-        self._open_counts = [len(self._span), *stats.pop("open_counts")]
-        self._facts: dict[str, Any] = stats.pop("facts", {})
-        self.stats = Stats(**stats)
-        if self._team.rank is not None:
+    def __init__(self, graph: Graph, job: J) -> None:
+        held = self._held = graph._held
+        self._graph, self._span = graph, held.span(job.only_side)
+        self._job = job = job.on(held.summary.scheme)
+        self._place = placer_of(graph, job.vertex_inputs(graph.n_vertices))
+        side = self._span if job.only_side else None
+        self._solve = partial(run_job, held, job.for_workers(), self._place, side)
+        self._outcome = outcome = held.with_retries(self._solve)
+        self.stats, self._facts = outcome.stats, outcome.facts
+        self._gathered: dict[str, HostArray] = {}
+        if held.team.rank is not None:
             # A program may well read these on one rank alone, where they could not be gathered.
             self._headline()
-            self._local = self._team.hold()
-            bounds = graph._local_bounds(self._span)
-            self._team.run(_hold_local, self._held, self._held_ids, bounds, self._local)
+            if "tail" not in outcome.names:
+                bounds = held.local_bounds(self._span)
+                self._local = held.team.keep(_own_rows, outcome.result, held.ids, bounds)
 
     @property
     def local(self) -> HostArray:
@@ -109,7 +71,7 @@ class Result(ABC):
         If the ranks passed a path, each has a range of the vertices, in rank order. Without
         ``comm``, it is the whole array.
         """
-        return self._values if self._team.rank is None else self._local.get()
+        return self._values if self._held.team.rank is None else self._local.get()
 
     def to_frame(self, labels: bool = False) -> "pandas.DataFrame":
         """Return the result as one pandas table, in the user's ids and sorted by vertex.
@@ -186,7 +148,7 @@ class Result(ABC):
         >>> from distgraph import match
         >>> match((["a"], ["b"])).write("pairs.csv")
         """
-        name = self._graph._output_name(path)
+        name = self._held.output_name(path)
         self._with_table(
             lambda table: write_table(table, name, raw_ids, Storage.of(storage_options)), labels
         )
@@ -209,14 +171,14 @@ class Result(ABC):
         >>> from distgraph import color
         >>> figure = color(([0, 1], [1, 2])).plot("colors.png")
         """
-        destination = plot_destination(None if path is None else self._graph._output_name(path))
-        summary = self._graph._summary
+        destination = plot_destination(None if path is None else self._held.output_name(path))
+        summary, open_counts = self._held.summary, [len(self._span), *self._outcome.open_counts]
         drawing = None if summary.sketch is None else self._drawing()
         title = f"{self._headline()}, in a graph of {graph_lines(summary)['graph']}"
-        destination = None if self._team.rank else destination
-        bars = self._bars()
-        with self._team.together():
-            return draw(title, summary, self._open_counts, bars, drawing, destination)
+        figure = draw(title, summary, open_counts, self._bars(), drawing)
+        if destination:
+            self._held.team.on_client(partial(save, figure, destination))
+        return figure
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._headline()}>"
@@ -233,7 +195,7 @@ class Result(ABC):
     def _lines(self) -> dict[str, str]:
         stats = self.stats
         return {
-            **graph_lines(self._graph._summary),
+            **graph_lines(self._held.summary),
             "result": self._headline(),
             "refined": refinement_line(
                 stats.before_refinement, stats.refinement_gain, self._gain_sign
@@ -260,33 +222,34 @@ class Result(ABC):
 
     @property
     def _values(self) -> HostArray:
-        return self._gather(0)
+        return self._gather(self._outcome.names[0])
 
-    def _gather(self, array: int, whole: bool = False) -> HostArray:
-        """Return one of the job's arrays for the result's vertices, or whole, and keep it."""
-        if array not in self._gathered:
-            parts = self._on_workers(np.asarray, array=array)
-            joined = parts[0] if len(parts) == 1 else np.concatenate(parts)
-            self._gathered[array] = joined if whole else joined[self._span.start : self._span.stop]
-        return self._gathered[array]
+    def _gather(self, name: str) -> HostArray:
+        """Return one of the job's arrays for the result's vertices, and keep it."""
+        if name not in self._gathered:
+            self._gathered[name] = self._joined(name)[self._span.start : self._span.stop]
+        return self._gathered[name]
+
+    def _joined(self, name: str) -> HostArray:
+        """Return all workers' parts of one of the job's arrays, end to end."""
+        parts = self._on_workers(np.asarray, [name])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _on_all_vertices(self, groups: HostArray) -> HostArray:
         """Return the groups of the result's vertices, with -1 for those of the other side."""
         margins = self._span.start, self._graph.n_vertices - self._span.stop
         return np.pad(groups, margins, constant_values=-1)
 
-    def _arrays(self) -> list[HostArray]:
-        """Return the arrays that the user can see."""
-        return [self._gather(array) for array in range(1 + self._spec.assigned)]
+    def _arrays(self) -> Arrays:
+        """Return the arrays as the user sees them, with any changes, for `verify`."""
+        return {name: self._gather(name) for name in self._outcome.names}
 
     def _current(self) -> WorkerLocal[WorkerResult]:
         """Return the handle to the workers' arrays. After a loss, the job is first run again."""
-        graph = self._graph
-        if self._team is not graph._team:
-            if graph._held_shard is None:
-                graph._reload(graph._team)
-            self._held, self._team, self._held_ids = self._solve()[0], graph._team, graph._held_ids
-        return self._held
+        if self._outcome.team is not self._held.team:
+            self._held.load_on(self._held.team)
+            self._outcome = self._solve()
+        return self._outcome.result
 
     def _to_arrow(self, labels: bool = False) -> pa.Table:
         tables = self._with_table(
@@ -295,7 +258,7 @@ class Result(ABC):
         return pa.concat_tables(tables)
 
     def _with_table(self, use: Callable[[ChunkedTable], T], labels: bool = False) -> T:
-        return self._graph._with_retries(lambda: use(self._table(flag("labels", labels))))
+        return self._held.with_retries(lambda: use(self._table(flag("labels", labels))))
 
     def _grouping(self) -> Grouping:
         """Return how the result groups the vertices, or raise if it does not."""
@@ -303,57 +266,33 @@ class Result(ABC):
 
     def _heads(self) -> WorkerLocal[HostArray]:
         """Return a handle to the index of the vertex that heads each vertex's group."""
-        result, heads = self._current(), self._team.hold()
-        self._team.run(_hold_heads, result, self._held_ids, self._grouping(), heads)
-        return heads
+        return self._held.team.keep(_heads_of, self._current(), self._held.ids, self._grouping())
 
     def _table(self, labels: bool) -> ChunkedTable:
-        result, team, makers = self._current(), self._team, self._team.hold()
-        columns = self._spec.verifier.columns
-        heads = self._heads() if labels else None
-        held = team.run(hold_table, result, self._held_ids, columns, self._span, heads, makers)
+        result, team = self._current(), self._held.team
+        heads, makers = self._heads() if labels else None, team.hold()
+        held = team.run(hold_table, result, self._held.ids, self._span, heads, makers)
         chunks = [
             (worker, at) for worker, (sizes, _) in enumerate(held) for at in range(len(sizes))
         ]
         first_rows = [0, *accumulate(size for sizes, _ in held for size in sizes)]
         return ChunkedTable(team, makers, chunks, held[0][1], first_rows)
 
-    def _on_workers(self, function: Callable[..., T], *args: Any, array: int = 0) -> list[T]:
-        """Return ``function(part, *args)`` for each worker's part of one of the job's arrays."""
-        graph = self._graph
-        return graph._with_retries(
-            lambda: graph._team.run(_apply, self._current(), array, function, *args)
-        )
+    def _on_workers(self, function: Callable[..., T], names: list[str], *args: Any) -> list[T]:
+        """Return ``function(*parts, *args)`` for each worker's parts of the named arrays."""
+
+        def apply(exchange: Exchange, result: WorkerResult) -> T:
+            return function(*(result.arrays[name] for name in names), *args)
+
+        return self._held.with_retries(lambda: self._held.team.call(apply, self._current()))
 
 
-def _apply(
-    exchange: Exchange,
-    result: WorkerLocal[WorkerResult],
-    array: int,
-    function: Callable[..., T],
-    *args: Any,
-) -> T:
-    return function(result.get().arrays[array], *args)
+def _heads_of(exchange: Exchange, result: WorkerResult, ids: Ids, grouping: Grouping) -> HostArray:
+    return grouping(result.arrays, np.arange(ids.start, ids.stop))
 
 
-def _hold_heads(
-    exchange: Exchange,
-    result: WorkerLocal[WorkerResult],
-    ids: WorkerLocal[Ids],
-    grouping: Grouping,
-    heads: WorkerLocal[HostArray],
-) -> None:
-    heads.set(grouping(result.get().arrays, np.arange(ids.get().start, ids.get().stop)))
-
-
-def _hold_local(
-    exchange: Exchange,
-    result: WorkerLocal[WorkerResult],
-    ids: WorkerLocal[Ids],
-    bounds: list[int],
-    local: WorkerLocal[HostArray],
-) -> None:
-    local.set(moved_to_ranges(exchange, result.get().arrays[0], ids.get().start, bounds))
+def _own_rows(exchange: Exchange, result: WorkerResult, ids: Ids, bounds: list[int]) -> HostArray:
+    return moved_to_ranges(exchange, next(iter(result.arrays.values())), ids.start, bounds)
 
 
 def _frame(makers: WorkerLocal[ChunkMaker], chunk: tuple[int, int]) -> "pandas.DataFrame":

@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from distgraph._types import HostArray
 from distgraph.api._dispatch import WorkerResult
+from distgraph.api._job_memory import table_bytes
 from distgraph.api._verifier import PAIR_COLUMNS
 from distgraph.devices._memory import release_freed
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import Footprint, Share, require_memory
+from distgraph.engine._job import Arrays
+from distgraph.engine._memory import Share, require_memory
 from distgraph.engine._team import WorkerLocal
 from distgraph.graph._arrow import text_array, text_buffers, to_arrow
 from distgraph.graph._ids import SIDE_LABELS, Ids
@@ -21,8 +23,6 @@ from distgraph.io.results._write import ChunkMaker
 CHUNK_ROWS = 1 << 16
 CHUNK_BYTES = 1 << 21
 """A chunk also ends once it holds about this many bytes of text ids."""
-_CHUNKS_BYTES = 40 << 20
-"""The chunks that are being encoded and written take this much, or twice it with text."""
 
 
 class _Rows(NamedTuple):
@@ -30,45 +30,32 @@ class _Rows(NamedTuple):
 
     n_rows: int
     make: Callable[[HostArray], pa.Table]
-    """This returns the rows at some positions."""
+    """It returns the rows at some positions."""
     id_columns: list[tuple[pa.Array, HostArray | slice]]
-    """Each column of ids is a list of ids, with every row's position in it."""
+    """For each column of ids, a list of ids and every row's position in it."""
     vertices: HostArray | slice
-    """This is the position among the owned vertices of each row's first one."""
-
-
-def table_bytes(share: Share, names_others: bool, n_workers: int) -> float:
-    """Return what a worker takes to make its table, whose rows may name other vertices."""
-    footprint = Footprint(24 * (share.text_bytes > 0))
-    if names_others:
-        footprint += Footprint(64, text=5) if n_workers > 1 else Footprint(28)
-    chunks = min(_CHUNKS_BYTES, 200 * share.n_vertices + 8 * share.text_bytes)
-    return footprint.bytes_for(share) + chunks * (1 + (share.text_bytes > 0))
+    """The position among the owned vertices of each row's first one."""
 
 
 def hold_table(
     exchange: Exchange,
     result: WorkerLocal[WorkerResult],
     ids: WorkerLocal[Ids],
-    columns: tuple[str, str],
     span: range,
     heads: WorkerLocal[HostArray] | None,
     makers: WorkerLocal[ChunkMaker],
 ) -> tuple[list[int], pa.Schema]:
     """Put this worker's chunk maker in ``makers``, and return its chunks' lengths and schema.
 
-    With ``heads``, which says who heads each vertex's group, the rows get labels.
+    With ``heads``, which has the index of the head of each vertex's group, the rows get labels.
     """
     arrays = result.get().arrays
-    share = Share(max(map(len, arrays)), text_bytes=ids.get().text_bytes)
+    share = Share(max(map(len, arrays.values())), text_bytes=ids.get().text_bytes)
     needed = table_bytes(share, len(arrays) > 1, exchange.n_workers)
     if share.n_vertices > CHUNK_ROWS:
         release_freed()  # Arrow would not reuse what the job has freed.
     require_memory(exchange, needed, "making the result's table")
-    if columns == PAIR_COLUMNS:
-        rows = _pair_rows(exchange, ids.get(), arrays)
-    else:
-        rows = _vertex_rows(exchange, ids.get(), arrays, span, columns[1])
+    rows = (_pair_rows if "mate" in arrays else _vertex_rows)(exchange, ids.get(), arrays, span)
     cuts = np.append(np.arange(0, rows.n_rows, CHUNK_ROWS), rows.n_rows)
     if ids.get().scheme.is_text and rows.n_rows:
         ends = np.cumsum(sum(np.diff(text_buffers(text)[0])[at] for text, at in rows.id_columns))
@@ -85,40 +72,37 @@ def hold_table(
     return np.diff(cuts).tolist(), make(np.arange(0)).schema
 
 
-def _vertex_rows(
-    exchange: Exchange, ids: Ids, arrays: list[HostArray], span: range, column: str
-) -> _Rows:
-    """Return one row for each of this worker's vertices in the span."""
-    values, *assigned = arrays
+def _vertex_rows(exchange: Exchange, ids: Ids, arrays: Arrays, span: range) -> _Rows:
+    """Return one row for each of this worker's vertices in the span.
+
+    Any array after the first has indices of other vertices, whose ids the table shows.
+    """
+    (column, values), *links = arrays.items()
     values = values.view(np.int8) if values.dtype == np.bool_ else values
     own = range(max(span.start, ids.start), min(span.stop, ids.stop))
-    representatives = [ids_of(exchange, ids, indices) for indices in assigned]
+    linked = {name: ids_of(exchange, ids, indices) for name, indices in links}
     id_type, n_rows = ids.scheme.type, ids.scheme.n_rows
 
     def make(positions: HostArray) -> pa.Table:
         indices = own.start + positions
         rows = indices - ids.start
         columns = {"vertex": ids.take(indices).cast(id_type), column: to_arrow(values[rows])}
-        for listed, at in representatives:
-            columns["representative"] = listed.take(to_arrow(at[rows])).cast(id_type)
+        for name, (listed, at) in linked.items():
+            columns[name] = listed.take(to_arrow(at[rows])).cast(id_type)
         if n_rows is not None:
             columns["side"] = _side_names(indices >= n_rows)
-            if assigned:
-                columns["representative_side"] = _side_names(assigned[0][rows] >= n_rows)
+            columns |= {f"{name}_side": _side_names(one[rows] >= n_rows) for name, one in links}
         return pa.Table.from_arrays([*columns.values()], [*columns])
 
     here = slice(own.start - ids.start, own.start - ids.start + len(own))
-    others = [(listed, at[here]) for listed, at in representatives]
+    others = [(listed, at[here]) for listed, at in linked.values()]
     return _Rows(len(own), make, [(ids.listed, here), *others], here)
 
 
-def _pair_rows(exchange: Exchange, ids: Ids, arrays: list[HostArray]) -> _Rows:
-    """Return one row for each pair whose lower end is on this worker.
-
-    The arrays end with mates and weights. They go by owned vertex, unless tails precede them.
-    """
-    *others, mates, weights = arrays
-    tails = others[-1] if others else np.arange(ids.start, ids.stop)
+def _pair_rows(exchange: Exchange, ids: Ids, arrays: Arrays, span: range) -> _Rows:
+    """Return one row for each pair whose lower end is on this worker."""
+    mates, weights = arrays["mate"], arrays["weight"]
+    tails = arrays["tail"] if "tail" in arrays else np.arange(ids.start, ids.stop)
     rows = np.flatnonzero(mates > tails)
     lower = tails[rows]
     mate_ids, at = ids_of(exchange, ids, mates[rows])

@@ -12,8 +12,10 @@ from distgraph._errors import InputError, VerificationError
 from distgraph._types import HostArray
 from distgraph.api._dispatch import WorkerResult
 from distgraph.api._graph import Graph
-from distgraph.api._verifier import PAIR_COLUMNS, ResultSpec, Verifier
-from distgraph.api._verify import host_result, verify_held
+from distgraph.api._options import Options
+from distgraph.api._verifier import PAIR_COLUMNS, Verifier
+from distgraph.api._verify import verify_held
+from distgraph.api._vertex_values import refuse_first
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, WorkerLocal
 from distgraph.graph._arrow import own_copy, to_arrow, to_mask, to_numpy
@@ -25,20 +27,33 @@ from distgraph.io.results._write import GUARDED
 from distgraph.io.tables._values import is_number
 from distgraph.io.text._tokenizer import parse_decimals
 
-_ABSENT = -1
+_Taken = list[list[HostArray]]
+"""For each batch, the indices and the columns of the rows that a worker was sent."""
 
 
-def verify_file(graph: Graph, pattern: str, spec: ResultSpec) -> None:
+def verify_file(graph: Graph, pattern: str, verifier: Verifier, options: Options) -> None:
     """Check the result in some files against a graph, and raise an error if it is not valid."""
-    check = partial(_verify_file, graph, pattern, spec)
+    held = graph._held
+
+    def check(raw: bool) -> None:
+        team, ids = held.team, held.ids
+        taken: WorkerLocal[_Taken] = team.keep(lambda _: [])
+        batches = (one._replace(has_raw_ids=raw) for one in _checked_batches(pattern, verifier))
+        while group := [*islice(batches, team.n_workers)]:
+            no_rows = {name: own_copy(column[:0]) for name, column in group[0].columns.items()}
+            group += [group[0]._replace(columns=no_rows)] * (team.n_workers - len(group))
+            team.call(_take, ids, verifier, Each(group), taken)
+        result = team.keep(_result_of, ids, verifier, held.span(options.only_side), taken)
+        verify_held(graph, verifier, options, result)
+
     try:
-        graph._with_retries(partial(check, False))
+        held.with_retries(partial(check, False))
     except VerificationError as error:
         # In a file that was written with raw ids, the id '=a does not stand for =a.
-        if not any(map(_has_guarded_ids, _checked_batches(pattern, spec))):
+        if not any(map(_has_guarded_ids, _checked_batches(pattern, verifier))):
             raise
         try:
-            graph._with_retries(partial(check, True))
+            held.with_retries(partial(check, True))
         except VerificationError:
             raise error from None
 
@@ -48,115 +63,72 @@ def _has_guarded_ids(batch: ResultBatch) -> bool:
     return any(pc.match_substring_regex(one, f"^'{GUARDED}").true_count for one in columns)
 
 
-def _verify_file(graph: Graph, pattern: str, spec: ResultSpec, raw_ids: bool) -> None:
-    team, ids, result = graph._team, graph._held_ids, graph._team.hold()
-    is_pairs = spec.verifier.columns == PAIR_COLUMNS
-    spec, claimed = spec._replace(capacities=()), spec
-    team.run(_start, ids, spec, result)
-    batches = (one._replace(has_raw_ids=raw_ids) for one in _checked_batches(pattern, spec))
-    while group := [*islice(batches, team.n_workers)]:
-        no_rows = {name: own_copy(column[:0]) for name, column in group[0].columns.items()}
-        group += [group[0]._replace(columns=no_rows)] * (team.n_workers - len(group))
-        team.run(_take_pairs if is_pairs else _take_values, ids, spec, Each(group), result)
-    if not is_pairs:
-        team.run(_require_all, ids, spec.verifier, graph._span(spec.side), result)
-    verify_held(graph, claimed, result)
-
-
-def _checked_batches(pattern: str, spec: ResultSpec) -> Iterator[ResultBatch]:
-    for batch in read_result(pattern, [spec.verifier.columns]):
-        if spec.assigned and "representative" not in batch.names:
-            raise InputError(f"{batch.file} has no representatives, unlike the files before it")
+def _checked_batches(pattern: str, verifier: Verifier) -> Iterator[ResultBatch]:
+    """Yield the batches that have rows. The first file decides whether the link is checked."""
+    link, is_linked = verifier.link, None
+    for batch in read_result(pattern, [verifier.columns]):
+        is_linked = link in batch.names if is_linked is None else is_linked
+        if is_linked and link not in batch.names:
+            raise InputError(f"{batch.file} has no {link}s, unlike the files before it")
+        if link and not is_linked:
+            batch.columns.pop(link, None)
         if batch.columns:
             yield batch
 
 
-def _start(
-    exchange: Exchange,
-    held_ids: WorkerLocal[Ids],
-    spec: ResultSpec,
-    result: WorkerLocal[WorkerResult],
+def _take(
+    exchange: Exchange, ids: Ids, verifier: Verifier, batch: ResultBatch, taken: _Taken
 ) -> None:
-    if spec.verifier.lists_arcs:
-        result.set(host_result(*np.empty((2, 0), np.int64), np.empty(0)))
-        return
-    count = held_ids.get().stop - held_ids.get().start
-    weights = [np.full(count, np.nan)] if spec.verifier.columns == PAIR_COLUMNS else []
-    result.set(host_result(*np.full((1 + spec.assigned, count), _ABSENT), *weights))
-
-
-def _take_values(
-    exchange: Exchange,
-    held_ids: WorkerLocal[Ids],
-    spec: ResultSpec,
-    batch: ResultBatch,
-    result: WorkerLocal[WorkerResult],
-) -> None:
-    ids, name = held_ids.get(), spec.verifier.columns[1]
-    values, largest = _numbers(batch.columns[name]), 1 if spec.verifier.is_mask else 2**53
-    is_allowed = (values >= 0) & (values <= largest) & (values == np.rint(values))
-    if len(wrong := np.flatnonzero(~is_allowed)):
-        vertex, value = (quoted(batch.columns[one][wrong[0]].as_py()) for one in ("vertex", name))
-        raise VerificationError(f"vertex {vertex} has {value} as its {name}")
-    indices = _indices(exchange, ids, batch, "vertex", _sides(ids, batch, "side"))
-    columns = [values]
-    if spec.assigned:
-        sides = _sides(ids, batch, "representative_side")
-        columns.append(_indices(exchange, ids, batch, "representative", sides))
-    _assign(ids, to_owners(exchange, ids, indices, *columns), result.get(), "is listed twice")
-
-
-def _take_pairs(
-    exchange: Exchange,
-    held_ids: WorkerLocal[Ids],
-    spec: ResultSpec,
-    batch: ResultBatch,
-    result: WorkerLocal[WorkerResult],
-) -> None:
-    ids, count = held_ids.get(), len(batch.columns["source"])
-    sources, targets = (
-        _indices(exchange, ids, batch, name, np.full(count, side and ids.scheme.n_rows is not None))
-        for side, name in enumerate(("source", "target"))
-    )
-    weights = (
-        _numbers(batch.columns["weight"]) if "weight" in batch.columns else np.full(count, np.nan)
-    )
-    ends = np.concatenate([sources, targets]), np.concatenate([targets, sources])
-    arcs = to_owners(exchange, ids, *ends, np.tile(weights, 2))
-    if spec.verifier.lists_arcs:
-        result.set(host_result(*map(np.append, result.get().arrays, arcs)))
+    """Send a batch's rows to their vertices' owners, which keep the indices and the columns."""
+    name = verifier.columns[1]
+    count, find = len(batch.columns[name]), partial(_indices, exchange, ids, batch)
+    if verifier.columns == PAIR_COLUMNS:
+        sources = find("source", np.full(count, False))
+        targets = find("target", np.full(count, ids.scheme.n_rows is not None))
+        weights = _numbers(batch.columns.get("weight", pa.nulls(count, pa.float64())))
+        columns = [np.append(sources, targets), np.append(targets, sources), np.tile(weights, 2)]
     else:
-        _assign(ids, arcs, result.get(), "is in two pairs")
+        values, largest = _numbers(batch.columns[name]), 1 if verifier.is_mask else 2**53
+        is_allowed = (values >= 0) & (values <= largest) & (values == np.rint(values))
+        if len(wrong := np.flatnonzero(~is_allowed)):
+            vertex, value = (
+                quoted(batch.columns[one][wrong[0]].as_py()) for one in ("vertex", name)
+            )
+            raise VerificationError(f"vertex {vertex} has {value} as its {name}")
+        columns = [find("vertex", _sides(ids, batch, "side")), values]
+        if (link := verifier.link) in batch.columns:
+            columns.append(find(link, _sides(ids, batch, f"{link}_side")))
+    taken.append(to_owners(exchange, ids, *columns))
 
 
-def _require_all(
-    exchange: Exchange,
-    held_ids: WorkerLocal[Ids],
-    verifier: Verifier,
-    span: range,
-    result: WorkerLocal[WorkerResult],
-) -> None:
-    ids, (values, *others) = held_ids.get(), result.get().arrays
-    indices = np.arange(ids.start, ids.stop)
-    wanted = (span.start <= indices) & (indices < span.stop)
-    for index in indices[wanted == (values == _ABSENT)][:1].tolist():
-        problem = "is missing from the result" if index in span else "is not on the given side"
-        raise VerificationError(f"vertex {ids.labels([index])[index]} {problem}")
-    result.set(host_result(values == 1 if verifier.is_mask else values, *others))
-
-
-def _assign(ids: Ids, received: list[HostArray], result: WorkerResult, twice: str) -> None:
-    """Store the columns that follow the indices in ``received``, and refuse a vertex's second."""
-    (indices, *columns), arrays = received, result.arrays
-    rows = indices - ids.start
-    ordered = np.sort(rows)
-    repeated = np.concatenate(
-        [rows[arrays[0][rows] != _ABSENT], ordered[1:][np.diff(ordered) == 0]]
+def _result_of(
+    exchange: Exchange, ids: Ids, verifier: Verifier, span: range, taken: _Taken
+) -> WorkerResult:
+    """Return the rows as a result's arrays. Unless they are pairs, each vertex must have one."""
+    batches = taken or [[np.empty(0, np.int64)] * 2]
+    indices, *columns = map(np.concatenate, zip(*batches, strict=True))
+    taken.clear()
+    if verifier.columns == PAIR_COLUMNS:
+        return WorkerResult(
+            dict(zip(("tail", "mate", "weight"), (indices, *columns), strict=False))
+        )
+    rows, owned = indices - ids.start, np.arange(ids.start, ids.stop)
+    counts, wanted = (
+        np.bincount(rows, minlength=len(owned)),
+        (span.start <= owned) & (owned < span.stop),
     )
-    for index in (ids.start + repeated[:1]).tolist():
-        raise VerificationError(f"vertex {ids.labels([index])[index]} {twice}")
-    for array, column in zip(arrays, columns, strict=True):
-        array[rows] = column
+    for wrong, problem in (
+        (counts > 1, "is listed twice"),
+        (counts > wanted, "is not on the given side"),
+        (counts < wanted, "is missing from the result"),
+    ):
+        refuse_first(exchange, ids, wrong, problem, VerificationError)
+    arrays = np.full((len(columns), len(owned)), -1)
+    arrays[:, rows] = columns
+    named = {verifier.columns[1]: arrays[0] == 1 if verifier.is_mask else arrays[0]}
+    if verifier.link and len(arrays) > 1:
+        named[verifier.link] = arrays[1]
+    return WorkerResult(named)
 
 
 def _sides(ids: Ids, batch: ResultBatch, name: str) -> HostArray:
@@ -192,8 +164,8 @@ def _indices(
     for spelling, side in product(spellings, range(1 + (ids.scheme.n_rows is not None))):
         rows = np.flatnonzero(usable & (indices == NOT_HERE) & (sides == side))
         indices[rows] = indices_of(exchange, ids, spelling.take(to_arrow(rows)), side)
-    for row in np.flatnonzero(indices == NOT_HERE)[:1]:
-        raise VerificationError(f"{quoted(written[row].as_py())} is not a vertex of the graph")
+    if len(rows := np.flatnonzero(indices == NOT_HERE)):
+        raise VerificationError(f"{quoted(written[rows[0]].as_py())} is not a vertex of the graph")
     return indices
 
 

@@ -21,14 +21,17 @@ def graph_lines(summary: Summary) -> dict[str, str]:
         f"{counted(notes.filtered, 'entry', 'entries')} outside the weight limits": notes.filtered,
     }
     return {
-        "graph": ", ".join(sizes + ["bipartite"] * (scheme.n_rows is not None)),
+        "graph": ", ".join(sizes if scheme.n_rows is None else [*sizes, "bipartite"]),
         "cleaned": ", ".join(step for step, count in steps.items() if count),
     }
 
 
 def content_line(summary: Summary) -> str:
     """Return the line on a graph's type of ids, its weights and its largest degree."""
-    ids, weights = "text" if summary.scheme.is_text else "integer", "no " * (not summary.weighted)
+    ids, weights = (
+        "text" if summary.scheme.is_text else "integer",
+        "" if summary.weighted else "no ",
+    )
     return f"{ids} ids, {weights}weights, degrees up to {summary.max_degree:,}"
 
 
@@ -57,7 +60,7 @@ def html_view(
         if text
     )
     preview = "".join([_html_row("th", header), *(_html_row("td", row) for row in rows)])
-    tables = f"<table>{labelled}</table>" + f"<table>{preview}</table>" * bool(header)
+    tables = f"<table>{labelled}</table>" + (f"<table>{preview}</table>" if header else "")
     return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(title)}</b>{tables}</div>'
 
 

@@ -57,17 +57,14 @@ def run_everything(device: str) -> None:
 
 
 def _run_jobs(graph: Any, output: Path) -> None:
+    coarse, indices = graph.contract(match(graph)), np.arange(graph.n_vertices)
     for algorithm in ALGORITHMS:
-        for options in (*algorithm.basic_cases, *algorithm.other_cases):
-            numbers = np.arange(graph.n_vertices) % 7 + 1
-            options = {**options, **dict.fromkeys(options.keys() & {"priority", "value"}, numbers)}
-            if "fixed" in options:
-                options = {**options, "fixed": np.where(np.arange(graph.n_vertices), -1, 1)}
+        for options in algorithm.coarse_cases:
+            algorithm.solve(coarse, **options)
+        for options in (*algorithm.basic_cases, *algorithm.other_cases(indices)):
             verify(graph, result := algorithm.solve(graph, **options))
         result.write(output)
         result._json()
-    match(graph.contract(match(graph)), normalize=True)
-    _ = match(graph, capacity=2).upper_bound
 
 
 def _inputs(folder: Path) -> Iterator[Any]:

@@ -3,9 +3,8 @@
 import argparse
 from typing import Any
 
-from distgraph.api._views import graph_lines
 from distgraph.cli import _options
-from distgraph.cli._report import graph_json, print_summary
+from distgraph.cli._report import print_with_graph
 from distgraph.io.store._write import store_destination
 
 
@@ -27,4 +26,4 @@ def run(args: argparse.Namespace) -> None:
     with _options.cluster_for(args) as where:
         graph = _options.load_graph(args, where)
         graph.save(args.store)
-    print_summary(args, graph_json(graph), graph_lines(graph._summary))
+    print_with_graph(args, graph, {}, {})

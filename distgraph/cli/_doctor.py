@@ -61,7 +61,8 @@ def _results(device: str) -> Iterator[tuple[str, HostArray]]:
     """Yield the name and the result of each case. The graphs have hubs, ghosts and windows."""
     path, skewed = np.random.default_rng(0).permutation(2000), Rmat(scale=13, edge_factor=32)
     basic = [(one.solve, case) for one in ALGORITHMS for case in one.basic_cases]
-    others = [(one.solve, case) for one in ALGORITHMS for case in one.other_cases]
+    others = [(one.solve, case) for one in ALGORITHMS for case in one.other_cases(np.arange(2**8))]
+    coarse = [(one.solve, case) for one in ALGORITHMS for case in one.coarse_cases]
     graphs = {
         "R-MAT": (skewed, 1, basic),
         "R-MAT in blocks": (replace(skewed, weighted=False), 3, basic),
@@ -70,16 +71,22 @@ def _results(device: str) -> Iterator[tuple[str, HostArray]]:
     }
     for name, (data, blocks, cases) in graphs.items():
         with load(data, blocks=blocks, device=device) as graph:
-            for solve, options in cases:
-                result = solve(graph, **options)
-                if device == "cpu":
-                    verify(graph, result)
-                flags = "".join(f" --{option} {value!s:.12}" for option, value in options.items())
-                yield f"{solve.__name__}{flags}, on {name}", result._arrays()[-1]
+            yield from _solved(graph, name, cases, device)
             if cases is others:
-                coarse = graph.contract(match(graph))
-                yield f"contract, on {name}", coarse.to_scipy().toarray()
-                yield f"match --normalize, on {name}", match(coarse, normalize=True).mate
+                contracted = graph.contract(match(graph))
+                yield f"contract, on {name}", contracted.to_scipy().toarray()
+                yield from _solved(contracted, name, coarse, device)
+
+
+def _solved(
+    graph: Any, name: str, cases: list[Any], device: str
+) -> Iterator[tuple[str, HostArray]]:
+    for solve, options in cases:
+        result = solve(graph, **options)
+        if device == "cpu":
+            verify(graph, result)
+        flags = "".join(f" --{option} {value!s:.12}" for option, value in options.items())
+        yield f"{solve.__name__}{flags}, on {name}", np.concatenate([*result._arrays().values()])
 
 
 def _show(label: str, text: str) -> None:

@@ -6,37 +6,37 @@ from typing import Any
 from distgraph._arguments import whole_number
 from distgraph._errors import InputError, option
 from distgraph._text import counted
-from distgraph.api._algorithm import Algorithm
 from distgraph.api._estimate import Need, need_of, survey
 from distgraph.api._load import MAX_THREADS
+from distgraph.api._options import Options
 from distgraph.api._reading import reading_rules
-from distgraph.api._verifier import PAIR_COLUMNS
 from distgraph.cli import _options
 from distgraph.cli._report import print_summary
-from distgraph.cli._solve import ALGORITHMS, flag_of
+from distgraph.cli._solve import ALGORITHMS
 from distgraph.devices._memory import shown_bytes
 from distgraph.devices._threads import available_cores, default_threads
-from distgraph.engine._job import Job
 from distgraph.graph._block import MAX_BLOCKS
 
-_TAKERS = {name: algorithm for algorithm in ALGORITHMS for name in algorithm.defaults}
+_KEYWORDS = {
+    name: one for algorithm in ALGORITHMS for name, one in algorithm.job.keywords().items()
+}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     """Add ``--estimate``, ``--job`` and the flags of all the algorithms."""
-    add = parser.add_argument_group("estimating").add_argument
+    group = parser.add_argument_group("estimating")
+    add = group.add_argument
     purpose = "only say how much memory each of --workers would need, without loading"
     add("--estimate", action="store_true", help=purpose)
     names = [algorithm.name for algorithm in ALGORITHMS]
     add("--job", choices=names, help="(default: the largest of those that take the flags given)")
-    for name, algorithm in _TAKERS.items():
-        (flag := flag_of(algorithm, name)).update(help="as for the job", default=None)
-        add(f"--{name.replace('_', '-')}", **flag)
+    for name, declared in _KEYWORDS.items():
+        _options.add_option_flag(group, name, declared, help="as for the job", default=None)
 
 
 def job_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the algorithms' keywords whose flags were given."""
-    return {name: value for name in _TAKERS if (value := getattr(args, name)) is not None}
+    return {name: value for name in _KEYWORDS if (value := getattr(args, name)) is not None}
 
 
 def run(args: argparse.Namespace) -> None:
@@ -48,19 +48,15 @@ def run(args: argparse.Namespace) -> None:
     n_threads = _count(
         args, "threads", default_threads(available_cores() // n_workers), MAX_THREADS
     )
-    jobs, keywords = _jobs(args), _options.load_keywords(args)
-    rules = {name: keywords[name] for name in _options.READING}
+    jobs = _jobs(args)
+    keywords = [_options.load_keywords(args, job) for job in jobs.values()]
+    # The jobs have the same flags, so their loads differ only in whether they read weights.
+    rules = {name: keywords[0][name] for name in _options.READING} | {"weight": args.weight}
     options = reading_rules(n_workers, **rules)[0]
     found = survey(args.inputs, [args.vertices, args.column_vertices], options, n_blocks, n_threads)
     needs = [
-        need_of(
-            found,
-            job,
-            _options.load_keywords(args, algorithm.verifier.weighted)["weight"] is not False,
-            any(one is not None for one in (args.priority, args.value, args.fixed, args.capacity)),
-            algorithm.verifier.columns == PAIR_COLUMNS or bool(args.assign),
-        )
-        for algorithm, job in jobs
+        need_of(found, job, own["weight"] is not False)
+        for job, own in zip(jobs.values(), keywords, strict=True)
     ]
     need, size = Need(*map(max, zip(*needs, strict=True))), found.size
     keys = {
@@ -73,9 +69,8 @@ def run(args: argparse.Namespace) -> None:
     lines = {
         "input": f"about {counted(size.n_entries, 'entry', 'entries')}, "
         f"{counted(size.n_vertices, 'vertex', 'vertices')}"
-        + " (from a sample; --vertices N corrects it)"
-        * found.vertices_assumed,
-        "job": " or ".join(algorithm.name for algorithm, _ in jobs),
+        + (" (from a sample; --vertices N corrects it)" if found.vertices_assumed else ""),
+        "job": " or ".join(jobs),
         "workers": f"{n_workers:,} of {counted(n_threads, 'thread')}, "
         "each of which needs, beyond Python itself:",
         "on a CPU": shown_bytes(need.peak),
@@ -89,13 +84,13 @@ def _count(args: argparse.Namespace, name: str, default: int, most: int) -> int:
     return whole_number(name, default if given is None else given, 1, most)
 
 
-def _jobs(args: argparse.Namespace) -> list[tuple[Algorithm, Job]]:
-    """Return the jobs that the flags may mean. Raise if every algorithm refuses them."""
-    given, jobs, refusals = job_options(args), [], []
+def _jobs(args: argparse.Namespace) -> dict[str, Options]:
+    """Return by name the jobs that the flags may mean. Raise if every algorithm refuses them."""
+    given, jobs, refusals = job_options(args), {}, []
     candidates = [one for one in ALGORITHMS if args.job in (None, one.name)]
-    for algorithm in (one for one in candidates if given.keys() <= one.defaults.keys()):
+    for algorithm in (one for one in candidates if given.keys() <= one.job.keywords().keys()):
         try:
-            jobs.append((algorithm, algorithm.job(**{**algorithm.defaults, **given})))
+            jobs[algorithm.name] = algorithm.job(**given)
         except InputError as error:
             refusals.append(error)
     if jobs:

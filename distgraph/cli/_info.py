@@ -5,9 +5,9 @@ from typing import Any
 
 from distgraph._errors import InputError, option, warn
 from distgraph._text import counted
-from distgraph.api._views import content_line, graph_lines
+from distgraph.api._views import content_line
 from distgraph.cli import _estimate, _options
-from distgraph.cli._report import graph_json, print_summary
+from distgraph.cli._report import print_with_graph
 from distgraph.devices._memory import shown_bytes
 
 
@@ -24,7 +24,7 @@ def register(commands: Any) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.estimate:
         _estimate.run(args)
-    elif given := [*_estimate.job_options(args), *["job"] * bool(args.job)]:
+    elif given := [*_estimate.job_options(args), *(["job"] if args.job else [])]:
         raise InputError(f"{option(given[0])} belongs to --estimate")
     else:
         _describe(args)
@@ -33,11 +33,10 @@ def run(args: argparse.Namespace) -> None:
 def _describe(args: argparse.Namespace) -> None:
     with _options.cluster_for(args) as where:
         graph = _options.load_graph(args, where)
-    summary = graph._summary
+    summary = graph._held.summary
     if summary.notes.weight_fault:
         warn(f"match would refuse this: {summary.notes.weight_fault}")
     keys = {
-        **graph_json(graph),
         "weighted": summary.weighted,
         "ids": "text" if summary.scheme.is_text else "integer",
         "max_degree": summary.max_degree,
@@ -46,9 +45,8 @@ def _describe(args: argparse.Namespace) -> None:
         "bytes": summary.n_bytes,
     }
     lines = {
-        **graph_lines(graph._summary),
         "holds": content_line(summary),
         "blocks": f"{summary.n_blocks:,}, with {counted(summary.n_ghosts, 'ghost')}, "
         f"in {shown_bytes(summary.n_bytes)}",
     }
-    print_summary(args, keys, lines)
+    print_with_graph(args, graph, keys, lines)

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import Any
 
 from distgraph._errors import InputError
+from distgraph.api._algorithm import loading_needs
 from distgraph.api._graph import Graph
-from distgraph.api._load import input_paths, load, store_in
+from distgraph.api._load import input_paths, load
+from distgraph.api._options import Keyword, Options
 from distgraph.cli._progress import showing_progress
 from distgraph.cluster.launch._network import PROTOCOLS, VERBOSE
 from distgraph.cluster.launch._ranks import Task, this_task, warn_of_unread_launcher
@@ -103,6 +105,12 @@ def add_cluster_flags(parser: argparse.ArgumentParser, holds_graph: bool = True)
     add("--scheduler-file", metavar="FILE", help="use the Dask cluster that this file names")
 
 
+def add_option_flag(parser: Any, name: str, declared: Keyword, **changes: Any) -> None:
+    """Add the flag of an algorithm's option, with any changes to its arguments."""
+    flag = {"default": declared.default, **declared.flag, **changes}
+    parser.add_argument(f"--{name.replace('_', '-')}", **flag)
+
+
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the summary as JSON")
 
@@ -168,28 +176,23 @@ def _client_for(args: argparse.Namespace) -> AbstractContextManager[Any]:
     return nullcontext()
 
 
-def load_keywords(args: argparse.Namespace, uses_weights: bool = True) -> dict[str, Any]:
-    """Return `load`'s keywords. Weights are not read unless the job or a flag needs them."""
-    keywords = {
-        name: getattr(args, name) for name in (*READING, *KEYWORDS, "blocks", "threads", "device")
-    }
-    if (
-        not uses_weights
-        and args.weight is None
-        and args.min_weight is None
-        and args.max_weight is None
-    ):
-        keywords["weight"] = False
-    is_store = bool(store_in(args.inputs))
-    if getattr(args, "side", None) or isinstance(getattr(args, "capacity", None), tuple):
-        keywords["bipartite"] |= not is_store
-    minimizes = getattr(args, "minimize", False) and not is_store
-    keywords["duplicates"] = args.duplicates or ("min" if minimizes else "max")
+def load_keywords(args: argparse.Namespace, job: Options | None = None) -> dict[str, Any]:
+    """Return `load`'s keywords. What a job needs fills in those that no flag states."""
+    names = *READING, *KEYWORDS, "blocks", "threads", "device"
+    keywords = {name: getattr(args, name) for name in names}
+    needs = loading_needs(args.inputs, job) if job else {}
+    if (args.min_weight, args.max_weight) != (None, None):
+        needs.pop("weight", None)
+    for name, need in {"duplicates": "max", **needs}.items():
+        if keywords[name] is None or (need and keywords[name] is False):
+            keywords[name] = need
     return keywords
 
 
-def load_graph(args: argparse.Namespace, where: dict[str, Any], uses_weights: bool = True) -> Graph:
-    return load(args.inputs, **load_keywords(args, uses_weights), **where)
+def load_graph(
+    args: argparse.Namespace, where: dict[str, Any], job: Options | None = None
+) -> Graph:
+    return load(args.inputs, **load_keywords(args, job), **where)
 
 
 def refuse_overwriting_input(args: argparse.Namespace, output: str) -> None:

@@ -22,7 +22,7 @@ _NAMES = (
     "SIGABRT", "SIGALRM", "SIGHUP", "SIGINT", "SIGIO", "SIGPROF", "SIGPWR", "SIGQUIT", "SIGSTKFLT",
     "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGVTALRM", "SIGXCPU",
 )  # fmt: skip
-"""These end a process by default, as the real-time signals do, and report no fault of its own."""
+"""The signals that end a process by default, as the real-time ones do, and report no fault."""
 _WORDS: dict[int, str] = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 _unreported = threading.Lock()
 

@@ -38,9 +38,15 @@ class Run:
     n_blocks: int
     window_sizes: WindowSizes
     footprint: Footprint = field(default_factory=Footprint)
-    """This is the job's. A step that widens the shard checks it again."""
-    values: HostArray | None = None
-    """The user's number for each owned vertex, such as its capacity, if the job takes any."""
+    """The job's footprint, which a step that widens the shard checks again."""
+    values: dict[str, HostArray] = field(default_factory=dict)
+    """For each vertex input that the user gave, the numbers of the owned vertices."""
+    side: range | None = None
+    """The indices that take part, or None for all."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What the job tells the result's own class. It must be the same on every worker."""
+    refinement: tuple[float, ...] = ()
+    """If the job refines, what the first pass gave and what was gained on that."""
     rounds: int = 0
     window_edges: int = 0
     """The number of edges that this worker has sent to the coordinator."""
@@ -91,13 +97,17 @@ class Run:
         for array in arrays if self.n_blocks > 1 else ():
             fill_ghosts(self.exchange, self.shard, array)
 
-    def local_values(self, default: float) -> DeviceArray:
-        """Return a local array of `values` with current ghosts, or of the default if none."""
+    def local_values(self, name: str, default: float) -> DeviceArray:
+        """Return a local array of a vertex input with current ghosts, or else of the default."""
         local = self.shard.local_array(default, np.float64)
-        if self.values is not None:
-            self.shard.set_owned(local, self.shard.device.put(self.values))
+        if name in self.values:
+            self.shard.set_owned(local, self.shard.device.put(self.values[name]))
             self.update_ghosts(local)
         return local
+
+    def count_all(self, flags: DeviceArray) -> int:
+        """Return how many vertices on all workers have their flag set in a local array."""
+        return self.exchange.allreduce_sum(self.count(flags))
 
     def count(self, flags: DeviceArray) -> int:
         """Return how many of this worker's own vertices have their flag set in a local array."""

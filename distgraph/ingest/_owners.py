@@ -12,14 +12,8 @@ import pyarrow as pa
 
 from distgraph._types import HostArray
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._team import WorkerLocal
 from distgraph.graph._arrow import own_copy, to_arrow, to_numpy
 from distgraph.graph._ids import NOT_HERE, Ids, count_up_to
-
-
-def own_range(exchange: Exchange, ids: WorkerLocal[Ids]) -> tuple[int, int]:
-    """Return this worker's first index, and the one after its last."""
-    return ids.get().start, ids.get().stop
 
 
 def ids_of(exchange: Exchange, ids: Ids, indices: HostArray) -> tuple[pa.Array, HostArray]:

@@ -19,7 +19,7 @@ import numpy as np
 
 import distgraph as dg
 from distgraph.algorithms.coloring._speculative import HEURISTICS
-from distgraph.algorithms.matching._api import VARIANTS
+from distgraph.algorithms.matching._options import VARIANTS
 from distgraph.cli._main import main
 from distgraph.devices._select import why_no_gpu
 
@@ -201,7 +201,7 @@ def _match(graph: dg.Graph, variant: str, per_warp: int) -> dg.Matching:
 def _on_device(graph: dg.Graph) -> Any:
     import cupyx.scipy.sparse
 
-    (block,) = graph._shard.get().blocks
+    (block,) = graph._held.shard.get().blocks
     arrays = (block.weights, block.neighbors.view(np.int32), block.indptr.astype(np.int32))
     matrix = cupyx.scipy.sparse.csr_matrix(arrays, shape=(graph.n_vertices,) * 2)
     matrix.has_canonical_format = True

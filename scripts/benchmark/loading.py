@@ -111,7 +111,7 @@ def whole_job(folder: Path) -> dict[str, float]:
             solving += result.stats.seconds
         return {
             "edges": graph.n_edges,
-            "bytes": graph._summary.n_bytes,
+            "bytes": graph._held.summary.n_bytes,
             "load": loaded - started,
             "solve": solving,
             "rest": time.perf_counter() - loaded - solving,
@@ -145,7 +145,9 @@ def ghosts(args: argparse.Namespace) -> None:
     print(f"| Graph | {' | '.join(f'{count} blocks' for count in counts)} |")
     print("| --- " * 5 + "|")
     for name, generator in graphs.items():
-        summaries = (dg.load(generator, blocks=count, device="cpu")._summary for count in counts)
+        summaries = (
+            dg.load(generator, blocks=count, device="cpu")._held.summary for count in counts
+        )
         cells = (
             f"{one.n_bytes / one.n_edges:.1f} ({one.n_ghosts / one.n_edges / 2:.2f})"
             for one in summaries

@@ -129,7 +129,7 @@ def model(
     graph: dg.Graph, solve: Callable[..., Any], baseline_ms: Callable[[], float], repeats: int
 ) -> Model:
     """Return the model of one job. The baseline and each interval count with their least time."""
-    team = graph._team
+    team = graph._held.team
     assert isinstance(team, ReplayTeam)
     solve(graph)
     runs, alone = [], math.inf

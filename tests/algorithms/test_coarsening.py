@@ -38,7 +38,10 @@ def test_two_levels_are_the_oracle_s(graph, plain, case, distance, capacity):
     coarse, expected = graph.contract(result), oracles.contract(plain, result.labels.tolist())
     masses = np.bincount(result.labels)
     assert (edges_of(coarse), coarse.masses.tolist()) == (expected.edges, masses.tolist())
-    assert (coarse.n_blocks, coarse._summary.device) == (graph.n_blocks, graph._summary.device)
+    assert (coarse.n_blocks, coarse._held.summary.device) == (
+        graph.n_blocks,
+        graph._held.summary.device,
+    )
     frame = result.to_frame(labels=True)
     assert frame["label"].tolist() == result.labels[frame.iloc[:, 0]].tolist()
 

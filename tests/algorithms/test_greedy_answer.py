@@ -87,7 +87,7 @@ def test_a_hub_among_more_colours_than_its_palette(device):
     """No clique this large fits a test, so the leaves are given their colours."""
     leaves = np.arange(9000)
     graph = dg.load((leaves, np.full_like(leaves, 9000)), blocks=2, device=device)
-    shard = graph._shard.get()
+    shard = graph._held.shard.get()
     given_colors = np.append(np.where(leaves < 8500, leaves, leaves + 1), -1).astype(np.int32)
     colors = shard.device.put(given_colors)[shard.indices()]
     run = Run(LocalExchange(), shard, 2, WindowSizes(0, 0))

@@ -74,7 +74,7 @@ def test_blocks_of_a_store_end_on_tiles_too(tmp_path, workers, blocks):
 @on_every_layer(examples=(5, 25))
 def test_every_variant_gives_the_oracle_s_matching(graph, plain, case):
     """A CPU only has to accept a variant's name."""
-    for variant in VARIANT_KERNELS if graph._summary.device == "gpu" else ["sorted"]:
+    for variant in VARIANT_KERNELS if graph._held.summary.device == "gpu" else ["sorted"]:
         matching = dg.match(graph, seed=case["seed"], variant=variant)
         assert matching.mate.tolist() == oracles.match(plain, case["seed"]), variant
         dg.verify(graph, matching)

@@ -99,7 +99,7 @@ def test_a_tie_does_not_depend_on_row_order(tmp_path):
 def test_ids_far_apart(tmp_path):
     graph = read(tmp_path, "40,7000000000\n")
     assert graph.ids.tolist() == [40, 7000000000]
-    assert graph._summary.n_bytes < 1000
+    assert graph._held.summary.n_bytes < 1000
 
 
 def test_ids_past_int64(cli):
@@ -123,7 +123,7 @@ def test_one_late_text_id_makes_all_ids_text(tmp_path):
 
 def test_one_edge_on_eight_blocks():
     graph = dg.load(([0], [127]), vertices=128, blocks=8)
-    assert (graph.n_blocks, graph._summary.n_ghosts) == (8, 2)
+    assert (graph.n_blocks, graph._held.summary.n_ghosts) == (8, 2)
     results = dg.color(graph).n_colors, rows(dg.match(graph)), dg.mis(graph).size
     assert results == (2, [(0, 127, 1)], 127)
 

@@ -90,7 +90,7 @@ def test_a_file_that_is_no_result(cli):
 
 def test_a_changed_array_is_what_is_checked(device):
     graph = dg.load(([0, 1, 2], [1, 2, 3], [1, 3, 1]), blocks=3, device=device)
-    assert graph._summary.n_ghosts > 0
+    assert graph._held.summary.n_ghosts > 0
     coloring, matching, chosen = dg.color(graph), dg.match(graph), dg.mis(graph)
     for result, array, wrong, message in (
         (coloring, coloring.colors, [0, 1, 0, -1], "vertex 3 has no colour"),
@@ -118,7 +118,7 @@ def test_the_verdict_on_any_set_is_networkx_s():
     network = nx.Graph(list(plain.edges))
     network.add_nodes_from(range(7))
     graph = dg.load(matrix, blocks=3)
-    assert graph._summary.n_ghosts > 0
+    assert graph._held.summary.n_ghosts > 0
     chosen = dg.mis(graph)
     for bits in range(2**7):
         chosen.mask[:] = [bits >> vertex & 1 for vertex in range(7)]

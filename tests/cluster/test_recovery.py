@@ -126,7 +126,7 @@ def mortal_graph(*args, **keywords):
 def test_any_change_to_the_source_shows(tmp_path, changed):
     graph = mortal_graph(written(tmp_path, "a,b,1\nc,d,2\n"))
     written(tmp_path, changed)
-    graph._team.doomed = True
+    graph._held.team.doomed = True
     with (
         pytest.warns(dg.DistgraphWarning, match="starting again"),
         pytest.raises(dg.DistgraphError, match="source has changed"),
@@ -138,7 +138,7 @@ def test_changed_priorities_show_too(tmp_path):
     table = written(tmp_path, "id,rank\n1,5\n2,6\n", "ids.csv")
     chosen = dg.mis(graph := mortal_graph(([1], [2]), vertices=table), priority="rank")
     written(tmp_path, "id,rank\n1,6\n2,5\n", "ids.csv")
-    graph._team.doomed = True
+    graph._held.team.doomed = True
     with (
         pytest.warns(dg.DistgraphWarning, match="starting again"),
         pytest.raises(dg.DistgraphError, match="changed"),
@@ -150,9 +150,9 @@ def test_the_results_of_a_closed_graph_each_load_it_only_once_after_a_loss():
     with mortal_graph(MATRIX) as graph:
         results = dg.color(graph), dg.mis(graph)
     frames = [result.to_frame() for result in results]
-    graph._team.doomed = True
+    graph._held.team.doomed = True
     with (
-        patch.object(graph, "_fill", wraps=graph._fill) as fill,
+        patch.object(graph._held, "_fill", wraps=graph._held._fill) as fill,
         pytest.warns(dg.DistgraphWarning, match="starting again"),
     ):
         again = [result.to_frame() for result in results * 3]
@@ -167,12 +167,12 @@ def test_a_hierarchy_is_built_again_from_its_source_after_a_loss():
     expected = coarser(coarser(coarser(dg.load(MATRIX))))
     with mortal_graph(MATRIX) as fine, coarser(fine) as middle:
         coarse = coarser(middle)
-    coarse._team.doomed = True
+    coarse._held.team.doomed = True
     with pytest.warns(dg.DistgraphWarning, match="starting again"):
         coarsest = coarser(coarse)
     assert (coarsest.to_scipy() != expected.to_scipy()).nnz == 0
     assert coarsest.masses.tolist() == expected.masses.tolist()
-    assert (fine._held_shard, middle._held_shard) == (None, None)
+    assert (fine._held._shard, middle._held._shard) == (None, None)
 
 
 def test_retries_are_bounded():

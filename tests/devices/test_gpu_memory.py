@@ -59,7 +59,7 @@ def test_a_job_is_refused_without_room_for_its_sorts(cupy, solve, options):
 
 def test_a_gpu_with_little_over_twice_the_blocks_leaves_the_sorting_to_the_host(cupy):
     ends = np.triu_indices(200, 1)
-    leave_free(cupy, int(2.4 * dg.load(ends)._summary.n_bytes))
+    leave_free(cupy, int(2.4 * dg.load(ends)._held.summary.n_bytes))
     with patch.object(cupy, "argsort", side_effect=MemoryError):
         assert dg.load(ends).n_edges == len(ends[0])
 

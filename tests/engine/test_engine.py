@@ -91,7 +91,7 @@ def test_only_changes_are_sent(solve, most):
     with patch.object(Exchange, "sparse_all_to_all", counting), window_of(0):
         assert solve(graph).stats.rounds > 5
     assert min(sent) > 0
-    assert sum(sent) <= most * graph._summary.n_ghosts
+    assert sum(sent) <= most * graph._held.summary.n_ghosts
 
 
 def test_a_set_s_vertex_waits_only_for_what_it_will_hear_of():
@@ -118,7 +118,7 @@ def test_blocks_have_about_equal_work(workers):
     def work(exchange, held):
         return [len(block.neighbors) + block.n_owned for block in held.get().blocks]
 
-    sizes = np.concatenate(graph._team.run(work, graph._shard))
+    sizes = np.concatenate(graph._held.team.run(work, graph._held.shard))
     assert len(sizes) == 7
     assert sizes.max() < 1.1 * sizes.mean()
 

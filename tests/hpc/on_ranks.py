@@ -1,10 +1,12 @@
 """An MPI program that checks distgraph on its first rank, its first two, and so on."""
 
 import os
+import pickle
 import sys
 import time
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,6 +14,8 @@ import scipy.sparse
 from mpi4py import MPI
 
 import distgraph as dg
+from distgraph.cluster.mpi._channel import Channel
+from distgraph.io.formats._generators import Uniform
 from tests.cases import make_case
 from tests.rigging import WINDOWS, settings_of, small_limits, window_of
 
@@ -51,7 +55,7 @@ def check_answers(comm, seed):
     whole = dg.load(matrix, device="cpu")
     rows = matrix[own] if own.stop > own.start or seed % 2 else None
     graph = dg.load(rows, comm=comm, device=DEVICE)
-    held = graph._shard.get()
+    held = graph._held.shard.get()
     assert abs(held.n_owned - (own.stop - own.start)) <= 16
     for solve, options in JOBS:
         mine = (
@@ -91,6 +95,23 @@ def check_files(comm):
     assert Path("out.csv").read_bytes() == Path("expected.csv").read_bytes()
     graph.save("graph.dg")
     assert dg.match(dg.load("graph.dg", comm=comm)).to_frame().equals(matching.to_frame())
+
+
+def check_store_at_url(comm):
+    """Rank 0 alone writes objects, so the pieces go to no other rank."""
+    graph, swap, received = dg.load(Uniform(3000, 16), comm=comm, device=DEVICE), Channel.swap, []
+
+    def counting(channel, messages):
+        came = swap(channel, messages)
+        received.extend(len(pickle.dumps(one)) for at, one in enumerate(came) if at != comm.rank)
+        return came
+
+    with patch.object(Channel, "swap", counting):
+        graph.save(url := f"memory://bucket/{comm.size}.dg")
+    first, *others = comm.allgather(sum(received))
+    assert max(others, default=0) <= first / 10
+    expected = graph.to_scipy()
+    assert comm.rank or (dg.load(url, device="cpu").to_scipy() != expected).nnz == 0
 
 
 def check_errors(comm):
@@ -146,6 +167,7 @@ def main():
                     check_answers(comm, seed)
             check_errors(comm)
             check_files(comm)
+            check_store_at_url(comm)
             comm.Free()
         # A blocking call would spin, and take the cores from the ranks that are working.
         request = world.Ibarrier()

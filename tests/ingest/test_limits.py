@@ -130,7 +130,7 @@ def test_a_job_is_refused_by_its_own_need_and_leaves_the_graph_usable():
 
 
 def test_the_window_grows_only_into_free_memory():
-    shard, sizes = dg.load(([0], [1]), device="cpu")._shard.get(), WindowSizes(2**10, 2**24)
+    shard, sizes = dg.load(([0], [1]), device="cpu")._held.shard.get(), WindowSizes(2**10, 2**24)
     with memory_of(2**26):
         assert 2**14 < admit(LocalExchange(), shard, Footprint(), sizes, 2).largest < 2**17
     with memory_of(2**40):

@@ -38,9 +38,9 @@ def matrix_with(flaw, n, seed, diagonal):
 
 
 def contents(graph):
-    notes = graph._summary.notes
+    notes = graph._held.summary.notes
     counts = notes.loops, notes.repeats, notes.match_warnings, bool(notes.weight_fault)
-    return graph.ids.tolist(), edges_of(graph), graph._summary.max_degree, counts
+    return graph.ids.tolist(), edges_of(graph), graph._held.summary.max_degree, counts
 
 
 def load_counting(*args, **keywords):
@@ -71,7 +71,7 @@ def test_every_way_gives_the_same_graph(device, flaw, n, seed, diagonal, workers
     is_symmetric = flaw in ("none", "a zero's sign", *["a weight", "NaN"] * ("weight" in options))
     assert (sorted_on, built_on) == (None if is_symmetric else device, device)
     assert contents(graph) == contents(general) == expected
-    assert graph._summary.fingerprint == general._summary.fingerprint
+    assert graph._held.summary.fingerprint == general._held.summary.fingerprint
     for before, after in zip(arrays, (matrix.indptr, matrix.indices, matrix.data), strict=True):
         assert before.tobytes() == after.tobytes()
 
@@ -166,7 +166,7 @@ def test_building_on_the_gpu_takes_under_twice_the_blocks(n_columns, blocks):
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
-    assert 1 < peak / graph._summary.n_bytes < 2
+    assert 1 < peak / graph._held.summary.n_bytes < 2
 
 
 @pytest.mark.emulated
@@ -174,9 +174,9 @@ def test_a_gpu_without_room_to_build_gets_blocks_from_the_host():
     edges = tuple(np.random.default_rng(0).integers(0, 500, (2, 20_000)))
     expected = dg.load(edges, device="cpu")
     with emulated_gpu() as cupy:
-        cupy.cuda.runtime.memGetInfo = lambda: (expected._summary.n_bytes * 3 // 2, 2**30)
+        cupy.cuda.runtime.memGetInfo = lambda: (expected._held.summary.n_bytes * 3 // 2, 2**30)
         graph, built_on = load_counting(tuple(map(cupy.asarray, edges)))
-        assert (built_on, graph._summary.device) == ("cpu", "gpu")
+        assert (built_on, graph._held.summary.device) == ("cpu", "gpu")
         assert contents(graph) == contents(expected)
 
 

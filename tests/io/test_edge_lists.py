@@ -189,7 +189,7 @@ def test_bipartite_ids_are_separate_vertices(reader):
 
 def test_thresholds_keep_every_vertex(reader):
     graph = reader("1,2,0.1\n3,4,0.9\n", min_weight=0.5)
-    assert (graph.n_vertices, graph.n_edges, graph._summary.notes.filtered) == (4, 1, 1)
+    assert (graph.n_vertices, graph.n_edges, graph._held.summary.notes.filtered) == (4, 1, 1)
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_a_store_larger_than_memory_stays_on_the_disk(tmp_path, blocks):
         with pytest.raises(dg.InputError, match="needs about"):
             dg.load(dense)
         graph = dg.load(tmp_path / "graph.dg", blocks=blocks, device="cpu")
-    for block in graph._shard.get().blocks:
+    for block in graph._held.shard.get().blocks:
         assert is_mapped(block.neighbors) and is_mapped(block.weights)
     assert np.array_equal(dg.match(graph).mate, expected)
 

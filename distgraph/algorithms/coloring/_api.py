@@ -1,13 +1,11 @@
-"""`color`: its options, its result and its command."""
+"""`color`: its function, its result and its command."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from distgraph._arguments import checked_seed, flag, one_of
-from distgraph._errors import InputError, VerificationError, option, warn
+from distgraph._errors import InputError, VerificationError, warn
 from distgraph._text import counted
 from distgraph._types import HostArray
 from distgraph.algorithms.coloring import _balance, _refine, _speculative
@@ -16,30 +14,23 @@ from distgraph.algorithms.coloring._job import ColoringJob
 from distgraph.algorithms.coloring._recover import recover
 from distgraph.algorithms.coloring._speculative import HEURISTICS
 from distgraph.algorithms.coloring._verify import VERIFIER
-from distgraph.api._algorithm import Algorithm
+from distgraph.api._algorithm import Algorithm, algorithm_function, as_graph
 from distgraph.api._graph import Graph
-from distgraph.api._load import algorithm_function, as_graph
-from distgraph.api._options import SIDES, checked_distance, is_best, refuse_together
 from distgraph.api._plot import Bars, Drawing
 from distgraph.api._result import Result
-from distgraph.api._verifier import ResultSpec
 from distgraph.api._verify import verify
-from distgraph.api._vertex_values import Given
 from distgraph.devices._radix import argsort
 from distgraph.devices._segments import offsets_of
-from distgraph.ingest._vertex_values import Rule
 from distgraph.primitives.distance2._square import count_pairs
 from distgraph.primitives.order._order import ORDERS
 
 if TYPE_CHECKING:
     import scipy.sparse
 
-METHODS = ("greedy", "speculative")
-_MOST_FIXED_COLORS = 1 << 16
 _SLOW_PAIRS, _SLOW_PAIRS_PER_EDGE = 2 * 10**9, 2000
 
 
-class Coloring(Result):
+class Coloring(Result[ColoringJob]):
     """A colour for each vertex, counted from 0, that none of its neighbours has.
 
     `color` returns it. Its arrays are gathered from the workers when they are first used.
@@ -51,7 +42,7 @@ class Coloring(Result):
     [1, 3]
     """
 
-    _gain_sign = "-"
+    _verifier, _gain_sign = VERIFIER, "-"
 
     @property
     def colors(self) -> HostArray:
@@ -61,12 +52,12 @@ class Coloring(Result):
     @cached_property
     def n_colors(self) -> int:
         """The number of colours."""
-        return max(self._on_workers(_count_colors))
+        return max(self._on_workers(_count_colors, ["color"]))
 
     @cached_property
     def sizes(self) -> HostArray:
         """The number of vertices of each colour."""
-        return np.sum(self._on_workers(_class_sizes, self.n_colors), axis=0)
+        return np.sum(self._on_workers(_class_sizes, ["color"], self.n_colors), axis=0)
 
     @cached_property
     def permutation(self) -> HostArray:
@@ -102,10 +93,10 @@ class Coloring(Result):
         >>> stars.recover(A @ np.eye(2, dtype=int)[stars.colors], A).toarray().tolist()
         [[4, 1, 2], [1, 5, 0], [2, 0, 6]]
         """
-        spec = self._spec
-        if spec.distance == 1 or (self._graph.bipartite and spec.side is None):
+        job = self._job
+        if not job.is_far or (self._graph.bipartite and job.side is None):
             raise InputError("recover needs a colouring made with star=True or a side")
-        return recover(self.colors, spec.side, spec.is_star, compressed, pattern)
+        return recover(self.colors, job.side, job.star, compressed, pattern)
 
     def _json(self) -> dict[str, Any]:
         return {"colors": self.n_colors}
@@ -186,82 +177,24 @@ def color(
     >>> color(([0, 1, 2], [1, 2, 3]), order="natural").colors
     array([0, 1, 0, 1], dtype=int32)
     """
-    job = _job(
-        order, priority, seed, effort, method, heuristic, distance, side, balance, fixed, star
-    )
-    with as_graph(g, weighted=False, bipartite=side is not None) as graph:
-        job = job if side is None else replace(job, side=graph._span(side))
-        if star and graph.bipartite:
-            raise InputError(
-                f"{option('star', True)} needs a square, symmetric pattern; for a Jacobian, pass "
-                f"{option('side', 'columns')}"
-            )
-        if job.distance == 2 and not star:
-            _warn_of_hubs(graph, job.side)
-        spec = ResultSpec(VERIFIER, job.distance, side, is_star=job.is_star)
-        if fixed is None:
-            return Coloring(graph, job, spec, priority)
-        coloring = Coloring(graph, job, spec, priority, [Given(_fixed_rule(graph), fixed, side)])
-        try:  # No new colour can clash, so only fixed ones do.
-            verify(graph, coloring)
-        except VerificationError as error:
-            raise InputError(f"the fixed colours clash: {error}") from None
+    job = ColoringJob.of(locals())
+    with as_graph(g, job) as graph:
+        if job.is_far and not star:
+            _warn_of_hubs(graph, graph._held.span(side) if side else None)
+        coloring = Coloring(graph, job)
+        if fixed is not None:
+            try:  # No new colour can clash, so only fixed ones do.
+                verify(graph, coloring)
+            except VerificationError as error:
+                raise InputError(f"the fixed colours clash: {error}") from None
         return coloring
-
-
-def _fixed_rule(graph: Graph) -> Rule:
-    most = min(max(graph.n_vertices, _MOST_FIXED_COLORS), 2**30)
-
-    def allows(values: HostArray) -> HostArray:
-        colors = values[0]
-        is_color = (colors >= -1) & (colors < most) & (colors == np.floor(colors))
-        return is_color | (np.isnan(colors) & np.isfinite(values[1]))
-
-    problem = f"has a fixed colour that is not a whole number from -1 to {most - 1:,}"
-    return Rule("fixed", allows, problem, lambda values: np.nan_to_num(values[0], nan=-1), -1, True)
-
-
-def _job(
-    order: str,
-    priority: Any,
-    seed: int,
-    effort: str,
-    method: str,
-    heuristic: str | None,
-    distance: int,
-    side: str | None,
-    balance: bool,
-    fixed: Any,
-    star: bool,
-) -> ColoringJob:
-    """Return the job for these options. Its ``side`` is set later, when the graph is known."""
-    speculative = option("method", "speculative")
-    if one_of("method", method, METHODS) == "speculative":
-        heuristic = one_of("heuristic", "first_fit" if heuristic is None else heuristic, HEURISTICS)
-    elif heuristic is not None:
-        raise InputError(f"{option('heuristic')} belongs to {speculative}")
-    distance = checked_distance(distance, side)
-    refines, balance = is_best(effort), flag("balance", balance)
-    if distance == 2:
-        far = option("distance", 2) if side is None else option("side")
-        refuse_together(heuristic is not None, speculative, far)
-    reordering = f"{option('effort', 'best')}, which reorders,"
-    refuse_together(refines and priority is not None, reordering, option("priority"))
-    others = {option("balance", True): balance, speculative: heuristic is not None}
-    for other, is_given in {**others, reordering: refines}.items():
-        refuse_together(fixed is not None and is_given, other, option("fixed"))
-    others |= {option("distance", 2) if side is None else option("side"): distance == 2}
-    for other, is_given in {**others, option("fixed"): fixed is not None}.items():
-        refuse_together(flag("star", star) and is_given, other, option("star", True))
-    order, distance = one_of("order", order, ORDERS), 2 if star else distance
-    return ColoringJob(order, checked_seed(seed), refines, heuristic, distance, balance, bool(star))
 
 
 def _warn_of_hubs(graph: Graph, side: range | None) -> None:
     """Warn if the pairs of vertices with a common neighbour far outnumber the edges."""
     most_pairs = max(_SLOW_PAIRS, _SLOW_PAIRS_PER_EDGE * graph.n_edges)
-    if (hub := graph._summary.max_degree) * 2 * graph.n_edges > most_pairs:
-        n_pairs = sum(graph._on_shards(count_pairs, side))
+    if (hub := graph._held.summary.max_degree) * 2 * graph.n_edges > most_pairs:
+        n_pairs = sum(graph._held.on_shards(count_pairs, side))
         if n_pairs > most_pairs:
             warn(
                 f"this may take very long: a colouring at distance 2 visits every pair of a "
@@ -280,34 +213,21 @@ def _class_sizes(colors: HostArray, n_colors: int) -> HostArray:
 
 COLORING = Algorithm(
     color,
-    _job,
+    ColoringJob,
     VERIFIER,
     summary="colour the vertices so that neighbours differ",
     examples=(
         "color mesh.graph --balance -o colors.csv",
         "color jacobian.mtx --side columns --effort best -o groups.csv",
     ),
-    flags={
-        "method": {"choices": METHODS, "help": "(default: %(default)s)"},
-        "heuristic": {
-            "type": lambda name: name.replace("-", "_"),
-            "choices": HEURISTICS,
-            "metavar": "NAME",
-            "help": "of --method speculative: first-fit (the default), sdo, max-out or min-out",
-        },
-        "side": {"choices": SIDES, "help": "colour one side of a bipartite graph, for a Jacobian"},
-        "fixed": {"metavar": "COLUMN", "help": "of the --vertices table, with colours to keep"},
-        "star": {"action": "store_true", "help": "colour a symmetric pattern, for a Hessian"},
-        "balance": {"action": "store_true", "help": "even out the sizes of the classes"},
-    },
     basic_cases=[{"order": order} for order in ORDERS],
-    other_cases=[{"method": "speculative", "heuristic": name} for name in HEURISTICS]
-    + [
+    other_cases=lambda indices: [
+        *({"method": "speculative", "heuristic": name} for name in HEURISTICS),
         {"effort": "best"},
         {"balance": True},
         {"distance": 2},
         {"star": True},
-        {"fixed": np.where(np.arange(256), -1, 1)},
+        {"fixed": np.where(indices, -1, 1)},
     ],
     programs=(CudaColoring.program, _speculative.PROGRAM, _refine.PROGRAM, _balance.PROGRAM),
 )

@@ -1,17 +1,17 @@
 """The job that each worker runs for a colouring: the first pass, refinement and balancing."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from distgraph._types import DeviceArray, HostArray
+from distgraph._types import DeviceArray
 from distgraph.algorithms.coloring._balance import balanced
 from distgraph.algorithms.coloring._greedy import first_fit
+from distgraph.algorithms.coloring._options import ColoringOptions
 from distgraph.algorithms.coloring._refine import count_colors, fewer_colors, smallest_last
 from distgraph.algorithms.coloring._speculative import speculate
-from distgraph.engine._job import JobOutput, refined
+from distgraph.engine._job import Arrays
 from distgraph.engine._memory import GPU_SORTING, Footprint
 from distgraph.engine._run import Run
 from distgraph.primitives.distance2._square import Square
@@ -19,53 +19,41 @@ from distgraph.primitives.order._order import Order, vertex_order
 from distgraph.primitives.order._priority import by_priority
 
 
-@dataclass(frozen=True)
-class ColoringJob:
-    """The options of one colouring."""
-
-    order: str
-    seed: int
-    refines: bool
-    heuristic: str | None
-    """The heuristic of the speculative method, or None for the greedy method."""
-    distance: int
-    balances: bool
-    is_star: bool
-    side: range | None = None
-    """The indices to colour, or None for all. The other vertices get the colour -1."""
+class ColoringJob(ColoringOptions):
+    """The search for one colouring."""
 
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the step that takes the most."""
-        if self.distance == 2:
-            most = Footprint(112, 112) if self.refines or self.balances else Footprint(70, 58)
+        if self.is_far:
+            most = Footprint(112, 112) if self.refines or self.balance else Footprint(70, 58)
             return most + Footprint(arc=3 * on_gpu)  # A GPU counts conflicts in bitmaps.
         most = Footprint(28, 22, hub=44) if self.heuristic else Footprint(22, 8, hub=42)
         if on_gpu:
             most |= GPU_SORTING
         if self.refines:
             most |= Footprint(76 if on_gpu else 56, 62, arc=2.8)
-        return most | Footprint(72, 48) if self.balances else most
+        return most | Footprint(72, 48) if self.balance else most
 
-    def solve(self, run: Run, priorities: HostArray | None) -> JobOutput:
-        """Return one array, with the colour of each owned vertex."""
-        square, stats = Square(run, self.side, self.is_star) if self.distance == 2 else None, {}
+    def solve(self, run: Run) -> Arrays:
+        """Return the colour of each owned vertex, which is -1 on a side that takes no part."""
+        square = Square(run, run.side, self.star) if self.is_far else None
         # A star colouring goes by plain degrees, which takes a hub before its neighbours.
-        needs_degrees = (self.order == "degree" or self.refines) and not self.is_star
+        needs_degrees = (self.order == "degree" or self.refines) and not self.star
         degrees = square.degrees() if square and needs_degrees else None
-        order = by_priority(run, self._order(run, self.order, degrees), priorities)
+        order = by_priority(run, self._order(run, self.order, degrees), run.values.get("priority"))
         greedy: Callable[..., DeviceArray] = square.first_fit if square else partial(first_fit, run)
-        fixed = None if run.values is None else run.local_values(-1).astype(np.int32)
+        fixed = run.local_values("fixed", -1).astype(np.int32) if "fixed" in run.values else None
         colors = speculate(run, order, self.heuristic) if self.heuristic else greedy(order, fixed)
         if self.refines:
             before = count_colors(run, colors)
-            others = self._others(run, None if self.is_star else square, degrees)
-            colors = fewer_colors(run, colors, others, greedy, self.seed, not self.is_star)
-            stats = refined(before, before - count_colors(run, colors))
-        if self.balances:
+            others = self._others(run, None if self.star else square, degrees)
+            colors = fewer_colors(run, colors, others, greedy, self.seed, not self.star)
+            run.refinement = before, before - count_colors(run, colors)
+        if self.balance:
             colors = balanced(
                 run, colors.astype(np.int32, copy=False), self.seed, square.nets if square else None
             )
-        return JobOutput([run.shard.owned(colors).astype(np.int32, copy=False)], stats)
+        return {"color": run.shard.owned(colors).astype(np.int32, copy=False)}
 
     def _order(self, run: Run, name: str, degrees: DeviceArray) -> Order:
         return vertex_order(run.shard, name, self.seed, degrees, highest_first=True)
@@ -75,4 +63,4 @@ class ColoringJob:
         for name in ("degree", "natural"):
             if name != self.order or self.heuristic:
                 yield self._order(run, name, degrees)
-        yield smallest_last(run, self.seed, square, self.side)
+        yield smallest_last(run, self.seed, square, run.side)

@@ -22,9 +22,8 @@ def recover(colors: HostArray, side: str | None, star: bool, compressed: Any, pa
     entries.sum_duplicates()
     axis, n_colors = side != "rows", int(colors.max(initial=-1)) + 1
     if entries.ndim != 2 or (star and entries.shape[0] != entries.shape[1]):
-        raise InputError(
-            f"pattern must be a {'square ' * star}matrix, not of shape {entries.shape}"
-        )
+        kind = "square matrix" if star else "matrix"
+        raise InputError(f"pattern must be a {kind}, not of shape {entries.shape}")
     if entries.shape[axis] != len(colors):
         found = f"{entries.shape[axis]:,} {'columns' if axis else 'rows'}"
         raise InputError(f"pattern has {found}, but {len(colors):,} were coloured")
@@ -43,10 +42,10 @@ def recover(colors: HostArray, side: str | None, star: bool, compressed: Any, pa
         is_direct = colors[coloured] <= colors[lines]
         lines, coloured = np.where(is_direct, [lines, coloured], [coloured, lines])
     cells = np.sort(lines[is_direct] * np.int64(n_colors) + colors[coloured[is_direct]])
-    for cell in cells[1:][cells[1:] == cells[:-1]][:1].tolist():
+    if len(repeated := cells[1:][cells[1:] == cells[:-1]]):
         raise InputError(
             f"pattern is not the one that was coloured: {'row' if axis else 'column'} "
-            f"{cell // n_colors} has two entries of colour {cell % n_colors}"
+            f"{repeated[0] // n_colors} has two entries of colour {repeated[0] % n_colors}"
         )
     values = (table if axis else table.T)[lines, colors[coloured]]
     return scipy.sparse.csr_array((values, entries.indices, entries.indptr), entries.shape)
@@ -55,8 +54,8 @@ def recover(colors: HostArray, side: str | None, star: bool, compressed: Any, pa
 def _require_symmetric(entries: Any) -> None:
     ones = type(entries)((np.ones(entries.nnz), entries.indices, entries.indptr), entries.shape)
     rows, columns = (ones > ones.T).nonzero()
-    for row, column in zip(rows[:1], columns, strict=False):
+    if len(rows):
         raise InputError(
-            f"pattern must be symmetric, but it has the entry ({row}, {column}) and not its "
-            "mirror; pass both triangles"
+            f"pattern must be symmetric, but it has the entry ({rows[0]}, {columns[0]}) and not "
+            "its mirror; pass both triangles"
         )

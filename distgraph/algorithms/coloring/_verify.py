@@ -16,15 +16,12 @@ _MESSAGES = (
 _UNCOLORED, _SAME_COLOR, _SAME_COLOR_NEARBY, _NO_STAR = range(1, 5)
 
 
-def _check(checker: Checker, arrays: list[HostArray]) -> None:
-    colors = checker.with_ghosts(arrays[0])
-    if checker.spec.is_star:
+def _check(checker: Checker, arrays: dict[str, HostArray]) -> None:
+    colors, options = checker.with_ghosts(arrays["color"]), checker.options
+    if options.star or not options.is_far:
         checker.run(_check_colors, [colors])
-        checker.run(_check_stars, [colors])
-    elif checker.spec.distance == 1:
-        checker.run(_check_colors, [colors])
-    else:
-        checker.run(_check_colors_around, [colors], checker.span.start, checker.span.stop)
+    if options.is_far:
+        checker.run(_check_around, [colors], checker.span.start, checker.span.stop, options.star)
 
 
 VERIFIER = Verifier("a valid colouring", ("vertex", "color"), _check, _MESSAGES)
@@ -43,27 +40,21 @@ def _check_colors(block: Block, colors: HostArray) -> Violation:
 
 
 @allocating_kernel
-def _check_colors_around(block: Block, colors: HostArray, start: int, stop: int) -> Violation:
-    """Check that ``start:stop`` have colours, and that no neighbourhood has a colour twice."""
+def _check_around(block: Block, colors: HostArray, start: int, stop: int, star: bool) -> Violation:
+    """Check that ``start:stop`` have colours, and that no neighbourhood has a colour twice.
+
+    In a star colouring, only the colours below that of its centre count.
+    """
     for v in range(block.first, block.stop):
         vertex, row = block.indices[v], v - block.first
         if colors[v] < 0 and start <= vertex < stop:
             return _UNCOLORED, vertex, vertex
-        around = np.append(block.neighbors[block.indptr[row] : block.indptr[row + 1]], v)
+        around = block.neighbors[block.indptr[row] : block.indptr[row + 1]]
         around = around[np.argsort(colors[around], kind="mergesort")]
-        for at in range(1, len(around)):
-            if colors[around[at - 1]] == colors[around[at]] >= 0:
-                return _SAME_COLOR_NEARBY, block.indices[around[at - 1]], block.indices[around[at]]
-    return NO_VIOLATION
-
-
-@allocating_kernel
-def _check_stars(block: Block, colors: HostArray) -> Violation:
-    """Check that no vertex has a colour below its own twice among its neighbours."""
-    for v in range(block.first, block.stop):
-        around = block.neighbors[block.indptr[v - block.first] : block.indptr[v - block.first + 1]]
-        around = around[np.argsort(colors[around], kind="mergesort")]
-        for at in range(1, len(around)):
-            if 0 <= colors[around[at - 1]] == colors[around[at]] < colors[v]:
-                return _NO_STAR, block.indices[around[at - 1]], block.indices[around[at]]
+        for at, one in enumerate(around):
+            is_repeated = at + 1 < len(around) and colors[around[at + 1]] == colors[one]
+            other = np.int64(around[at + 1]) if is_repeated else v
+            if colors[one] == colors[other] >= 0 and (not star or colors[one] < colors[v]):
+                number = _NO_STAR if star else _SAME_COLOR_NEARBY
+                return number, block.indices[one], block.indices[other]
     return NO_VIOLATION

@@ -26,7 +26,7 @@ from distgraph.algorithms.matching.capacities._job import FOOTPRINT, room_of
 from distgraph.algorithms.matching.capacities._prices import dual_bound
 from distgraph.devices._floats import integer_sum, nearest_float
 from distgraph.devices._jit import kernel
-from distgraph.engine._job import JobOutput
+from distgraph.engine._job import Arrays, Job
 from distgraph.engine._memory import Footprint
 from distgraph.engine._run import Run
 from distgraph.graph._block import Block, arcs_of
@@ -36,7 +36,7 @@ _COVERING_SWEEPS = (True, *[False] * 12, True, True, True)
 
 
 @dataclass(frozen=True)
-class BoundJob:
+class BoundJob(Job):
     """The job that computes the upper bound."""
 
     n_rows: int | None
@@ -49,15 +49,16 @@ class BoundJob:
             return FOOTPRINT + Footprint(48, 48)
         return Footprint(28, 26) if self.n_rows is None else Footprint(110, 56, arc=1, hub=16)
 
-    def solve(self, run: Run, priorities: HostArray | None) -> JobOutput:
-        """Return no array, and the bound in the stats."""
+    def solve(self, run: Run) -> Arrays:
+        """Return no array, and leave the bound in the run's facts."""
         exact = dual_bound(run, room_of(run)) if self.has_capacities else _covering_duals(run)
         bound = nearest_float(exact)
         bounds = [math.nextafter(bound, math.inf) if bound < exact else bound]
         if self.n_rows is not None:
             sides = range(self.n_rows), range(self.n_rows, run.shard.n_vertices)
             bounds += [nearest_float(self._heaviest_edges(run, side)) for side in sides]
-        return JobOutput([], {"bound": min(bounds)})
+        run.facts["bound"] = min(bounds)
+        return {}
 
     def _heaviest_edges(self, run: Run, side: range) -> Fraction:
         """Return the weight of the heaviest edges that one side's vertices each have room for."""
@@ -66,7 +67,7 @@ class BoundJob:
         unlimited = shard.degrees.astype(np.int32) * (room > 0)
         pairing = Pairing(run, xp.where(shard.within(side), room, unlimited), 0)
         pairing.sweep(stalled=False)
-        return pairing.totals()[1]
+        return pairing.totals[1]
 
 
 def _covering_duals(run: Run) -> Fraction:

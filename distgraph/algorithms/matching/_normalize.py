@@ -1,53 +1,32 @@
 """Ordering the edges of a coarse graph by their weight over the product of their ends' masses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from distgraph._types import HostArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms.matching._block import UNMATCHED
 from distgraph.algorithms.matching._weights import PROGRAM
 from distgraph.devices._jit import kernel, read_only
-from distgraph.engine._job import Job, JobOutput
-from distgraph.engine._memory import Footprint
-from distgraph.engine._run import Run
 from distgraph.graph._block import Block, arc_to, arcs_of
+from distgraph.graph._shard import Shard
 from distgraph.primitives.rows._rows import PerBlock, RowStep
 
 
-@dataclass(frozen=True)
-class NormalizedJob:
-    """A matching that goes by the divided weights, and reports the graph's own."""
+def with_divided_weights(shard: Shard) -> Shard:
+    """Return the shard of a coarse graph with each weight divided by its ends' masses."""
+    divided = [shard.device.xp.empty(len(block.neighbors), np.float64) for block in shard.blocks]
+    RowStep(_divide_weights, PROGRAM)(shard, shard.masses, PerBlock(divided))
+    pairs = zip(shard.blocks, map(read_only, divided), strict=True)
+    return replace(shard, blocks=[block._replace(weights=own) for block, own in pairs])
 
-    inner: Job
-    refines: bool = False
 
-    def footprint(self, on_gpu: bool) -> Footprint:
-        """Return the memory of the matching, with that of the divided weights on top."""
-        return self.inner.footprint(on_gpu) + Footprint(16, 16, arc=8)
-
-    def solve(self, run: Run, priorities: HostArray | None) -> JobOutput:
-        """Return the arrays of the inner job."""
-        shard, xp = run.shard, run.shard.device.xp
-        if shard.masses is None:
-            return self.inner.solve(run, priorities)
-        divided = [xp.empty(len(block.neighbors), np.float64) for block in shard.blocks]
-        RowStep(_divide_weights, PROGRAM)(shard, shard.masses, PerBlock(divided))
-        pairs = zip(shard.blocks, map(read_only, divided), strict=True)
-        run.shard = replace(shard, blocks=[block._replace(weights=own) for block, own in pairs])
-        output = self.inner.solve(run, priorities)
-        run.shard, (*others, heads, weights) = shard, output.arrays
-        if not others:
-            mates, found = shard.local_array(UNMATCHED, np.int64), shard.local_array(0, np.float64)
-            shard.set_owned(mates, heads)
-            RowStep(_weigh_pairs, PROGRAM)(shard, mates, found)
-            return replace(output, arrays=[heads, shard.owned(found)])
-        cuts = shard.device.get(xp.searchsorted(others[-1], shard.device.put(shard.block_bounds)))
-        for at, block in enumerate(shard.blocks):
-            own = slice(int(cuts[at]), int(cuts[at + 1]))
-            tails = others[-1][own] + (block.first - int(shard.block_bounds[at]))
-            weights[own] = block.weights[block.arcs_to(xp, tails, heads[own], shard.largest_degree)]
-        return output
+def pair_weights(shard: Shard, mates: DeviceArray) -> DeviceArray:
+    """Return the weight of the edge from each owned vertex to its mate, or 0 if it has none."""
+    local, found = shard.local_array(UNMATCHED, np.int64), shard.local_array(0, np.float64)
+    shard.set_owned(local, mates)
+    RowStep(_weigh_pairs, PROGRAM)(shard, local, found)
+    return shard.owned(found)
 
 
 @kernel

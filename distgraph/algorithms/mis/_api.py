@@ -1,12 +1,10 @@
-"""`mis`: its options, its result and its command."""
+"""`mis`: its function, its result and its command."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from distgraph._arguments import checked_seed, flag, one_of
 from distgraph._errors import InputError, option
 from distgraph._text import counted
 from distgraph._types import HostArray
@@ -14,27 +12,14 @@ from distgraph.algorithms.mis import _assign, _refine
 from distgraph.algorithms.mis._cuda import CudaIndependentSet
 from distgraph.algorithms.mis._job import SetJob
 from distgraph.algorithms.mis._verify import VERIFIER
-from distgraph.api._algorithm import Algorithm
-from distgraph.api._contract import Grouping
-from distgraph.api._load import algorithm_function, as_graph
-from distgraph.api._options import checked_distance, is_best, refuse_together
+from distgraph.api._algorithm import Algorithm, algorithm_function, as_graph
 from distgraph.api._plot import Bars, Drawing
-from distgraph.api._result import Result
-from distgraph.api._verifier import ResultSpec
-from distgraph.api._vertex_values import Given
-from distgraph.ingest._vertex_values import Rule
+from distgraph.api._result import Grouping, Result
 from distgraph.primitives.order._order import ORDERS
 from distgraph.primitives.rows import _neighbors
 
-_VALUE = Rule(
-    "value",
-    lambda values: (values[0] > 0) & (values[0] < np.inf),
-    "has a value that is empty, or not a positive, finite number",
-    elsewhere=1,
-)
 
-
-class IndependentSet(Result):
+class IndependentSet(Result[SetJob]):
     """Vertices of which no two are neighbours, and to which none can be added.
 
     `mis` returns it. Its arrays are gathered from the workers when they are first used.
@@ -45,6 +30,8 @@ class IndependentSet(Result):
     [0, 0, 1]
     """
 
+    _verifier = VERIFIER
+
     @property
     def mask(self) -> HostArray:
         """Whether each vertex is in the set. With ``side``, only that side is listed."""
@@ -53,7 +40,7 @@ class IndependentSet(Result):
     @cached_property
     def size(self) -> int:
         """The number of vertices in the set."""
-        return int(sum(self._on_workers(np.count_nonzero)))
+        return int(sum(self._on_workers(np.count_nonzero, ["in_set"])))
 
     @property
     def value(self) -> float:
@@ -63,9 +50,9 @@ class IndependentSet(Result):
     @property
     def representative(self) -> HostArray:
         """The index of each vertex's nearest member; of several, the first in the order."""
-        if not self._spec.assigned:
+        if not self._job.assign:
             raise InputError("representatives are found only by mis(..., assign=True)")
-        return self._gather(1)
+        return self._gather("representative")
 
     @cached_property
     def labels(self) -> HostArray:
@@ -73,9 +60,9 @@ class IndependentSet(Result):
         return (np.cumsum(self.mask) - 1)[self.representative - self._span.start]
 
     def _grouping(self) -> Grouping:
-        if not self._spec.assigned:
+        if not self._job.assign:
             raise InputError(f"a set has groups only with {option('assign', True)}")
-        return _representatives
+        return lambda arrays, indices: arrays["representative"]
 
     def _json(self) -> dict[str, Any]:
         return {"size": self.size, **self._facts}
@@ -147,56 +134,26 @@ def mis(
     >>> mis(([0, 1], [1, 2])).mask
     array([ True, False,  True])
     """
-    job = _job(order, priority, seed, effort, distance, assign, side, value)
-    with as_graph(g, weighted=False, bipartite=side is not None) as graph:
-        job = job if side is None else replace(job, side=graph._span(side))
-        spec = ResultSpec(VERIFIER, job.distance, side, job.assigns)
-        values = [] if value is None else [Given(_VALUE, value, side)]
-        return IndependentSet(graph, job, spec, priority, values)
-
-
-def _job(
-    order: str,
-    priority: Any,
-    seed: int,
-    effort: str,
-    distance: int,
-    assign: bool,
-    side: str | None,
-    value: Any,
-) -> SetJob:
-    """Return the job for these options. Its ``side`` is set later, when the graph is known."""
-    refines, distance = is_best(effort), checked_distance(distance, side)
-    far = f"{option('distance', 2) if side is None else option('side')} for a set"
-    refuse_together(refines and distance == 2, option("effort", "best"), far)
-    refuse_together(value is not None and priority is not None, option("value"), option("priority"))
-    order, assign = one_of("order", order, ORDERS), flag("assign", assign)
-    return SetJob(order, checked_seed(seed), refines, distance, assign, None, value is not None)
-
-
-def _representatives(arrays: list[HostArray], indices: HostArray) -> HostArray:
-    return arrays[1]
+    job = SetJob.of(locals())
+    with as_graph(g, job) as graph:
+        return IndependentSet(graph, job)
 
 
 MIS = Algorithm(
     mis,
-    _job,
+    SetJob,
     VERIFIER,
     summary="find a maximal independent set",
     examples=(
         "mis edges.csv -o set.csv --plot set.png",
         "mis pairs.csv --vertices docs.csv --priority quality --assign -o kept.csv",
     ),
-    flags={
-        "assign": {"action": "store_true", "help": "also write each vertex's representative"},
-        "value": {"metavar": "COLUMN", "help": "of the --vertices table; aim at a high total"},
-    },
     basic_cases=[{"order": order} for order in ORDERS],
-    other_cases=[
+    other_cases=lambda indices: [
         {"effort": "best"},
         {"distance": 2, "assign": True},
-        {"effort": "best", "priority": np.arange(256) == 0},
-        {"effort": "best", "value": np.arange(256) % 7 + 1},
+        {"effort": "best", "priority": indices == 0},
+        {"effort": "best", "value": indices % 7 + 1},
     ],
     has_labels=True,
     programs=(CudaIndependentSet.program, _refine.PROGRAM, _assign.PROGRAM, _neighbors.PROGRAM),

@@ -42,7 +42,7 @@ def grow(run: Run, inside: DeviceArray, pinned: DeviceArray, seed: int) -> Devic
     pin_weights = pinned.astype(np.uint8) + np.uint8(1)
     membership = inside.astype(np.uint8) * pin_weights
     left_at, scores = shard.local_array(0, np.uint8), shard.local_array(0, np.uint32)
-    size, step, last_gain = run.exchange.allreduce_sum(run.count(inside)), 0, 0
+    size, step, last_gain = run.count_all(inside), 0, 0
     while True:
         step += 1
         swapping = step <= min(STEPS, last_gain + _STEPS_WITHOUT_GAIN)

@@ -17,19 +17,19 @@ _MESSAGES = (
 _BOTH_INSIDE, _COULD_JOIN, _BOTH_INSIDE_NEARBY, _FAR_FROM_ALL, _WRONG_REPRESENTATIVE = range(1, 6)
 
 
-def _check(checker: Checker, arrays: list[HostArray]) -> None:
-    inside = checker.with_ghosts(arrays[0])
+def _check(checker: Checker, arrays: dict[str, HostArray]) -> None:
+    inside = checker.with_ghosts(arrays["in_set"])
     beside, span = np.ones(len(inside), np.bool_), (checker.span.start, checker.span.stop)
-    if checker.spec.distance == 1:
+    if not checker.options.is_far:
         checker.run(_check_set, [inside])
     else:
         members = np.full(len(inside), -1)
         checker.run(_find_members_beside, [inside, members])
         members = checker.with_ghosts(checker.shard.owned(members, np))
         checker.run(_check_reach, [beside := members >= 0], *span)
-    if checker.spec.assigned:
-        chosen = checker.with_ghosts(arrays[1])
-        if checker.spec.side:  # The other side is not in the result, and has only one choice.
+    if "representative" in arrays:
+        chosen = checker.with_ghosts(arrays["representative"])
+        if checker.options.side:  # The other side is not in the result, and has only one choice.
             chosen = np.where(
                 checker.shard.device.get(checker.shard.within(checker.span)), chosen, members
             )
@@ -37,7 +37,12 @@ def _check(checker: Checker, arrays: list[HostArray]) -> None:
 
 
 VERIFIER = Verifier(
-    "a valid, maximal independent set", ("vertex", "in_set"), _check, _MESSAGES, is_mask=True
+    "a valid, maximal independent set",
+    ("vertex", "in_set"),
+    _check,
+    _MESSAGES,
+    is_mask=True,
+    link="representative",
 )
 
 

@@ -36,7 +36,7 @@ class VertexValues(NamedTuple):
     It is infinite for a cell that is neither empty nor understood.
     """
     n_dates: int
-    """This many were dates written as text, which cannot be compared with numbers."""
+    """The number of dates written as text, which cannot be compared with numbers."""
     side: int
 
 

@@ -24,8 +24,10 @@ from distgraph.algorithms.matching.capacities._rows import (
 from distgraph.algorithms.matching.capacities._window import LiveEdges, take_in_order
 from distgraph.devices._floats import exact_sum
 from distgraph.devices._radix import argsort
+from distgraph.engine._job import Arrays
 from distgraph.engine._run import Run
 from distgraph.engine._solver import Decisions, Items, Tally
+from distgraph.graph._shard import Shard
 from distgraph.primitives.order._order import tie_hashes
 from distgraph.primitives.rows._rows import PerBlock, RowStep
 
@@ -98,10 +100,12 @@ class Pairing:
         by_vertex = argsort(pairs.view(np.uint64))
         return Decisions(pairs[by_vertex], pairs[by_vertex ^ 1])
 
-    @cached_property
-    def arrays(self) -> list[DeviceArray]:
-        """A mate for each owned vertex, and then the tails, heads and weights of the taken arcs."""
-        shard, xp = self._shard, self._shard.device.xp
+    def arrays(self, shard: Shard, by_vertex: bool) -> Arrays:
+        """Return the taken arcs, with their weights in ``shard``.
+
+        With ``by_vertex``, for which no vertex may have two, each owned vertex has one entry.
+        """
+        xp = shard.device.xp
         columns: list[list[DeviceArray]] = [[], [], []]
         for block, taken in zip(shard.blocks, self.state.taken.arrays, strict=True):
             arcs = xp.flatnonzero(taken)
@@ -109,15 +113,17 @@ class Pairing:
             columns[1].append(block.indices[block.neighbors[arcs]])
             columns[2].append(block.weights_of(xp, arcs))
         tails, heads, weights = map(shard.joined, columns, (np.int64, np.int64, np.float64))
-        mates = xp.full(shard.n_owned, UNMATCHED, np.int64)
-        # Only a vertex's first arc is written, since a GPU would write several in any order.
-        firsts = xp.flatnonzero(xp.diff(tails, prepend=-1))
-        mates[tails[firsts] - int(shard.block_bounds[0])] = heads[firsts]
-        return [mates, tails, heads, weights]
+        if not by_vertex:
+            return {"mate": heads, "weight": weights, "tail": tails}
+        mates, own_weights = xp.full(shard.n_owned, UNMATCHED, np.int64), xp.zeros(shard.n_owned)
+        rows = tails - int(shard.block_bounds[0])
+        mates[rows], own_weights[rows] = heads, weights
+        return {"mate": mates, "weight": own_weights}
 
+    @cached_property
     def totals(self) -> tuple[int, Fraction]:
-        """Return the number of pairs on all workers, and their exact weight."""
-        weights = self._shard.device.get(self.arrays[-1])
+        """The number of pairs on all workers, and their exact weight. All must read it together."""
+        weights = self._shard.device.get(self.arrays(self._shard, by_vertex=False)["weight"])
         counts, sums = zip(
             *self.run.exchange.allgather((len(weights), exact_sum(weights))), strict=True
         )

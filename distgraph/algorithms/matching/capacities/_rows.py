@@ -29,9 +29,9 @@ class State(NamedTuple):
     """What the steps share. The arrays are local arrays, but for ``taken``."""
 
     taken: DeviceArray
-    """This says, for each arc, whether its edge is in the matching."""
+    """For each arc, whether its edge is in the matching."""
     room: DeviceArray
-    """This is how many more pairs each vertex may join, as int32."""
+    """How many more pairs each vertex may join, as int32."""
     hashes: DeviceArray
     prices: DeviceArray
     is_priced: np.bool_
@@ -45,10 +45,10 @@ class Limits(NamedTuple):
     """For each vertex, the last of its best live arcs that it has room for."""
 
     scores: DeviceArray
-    """This is -inf if it has room for all, and inf if it has no room or no live arc."""
+    """Its score, or -inf if there is room for all, and inf if there is no room or no live arc."""
     hashes: DeviceArray
     ends: DeviceArray
-    """This is the index of the arc's other end in the whole graph."""
+    """The index of the arc's other end in the whole graph."""
 
 
 @inline
