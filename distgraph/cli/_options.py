@@ -79,7 +79,7 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
     add("--absolute", action="store_true", help="take each weight's magnitude")
     add("--min-weight", type=float, metavar="W", help="drop entries that weigh less")
     add("--max-weight", type=float, metavar="W", help="drop entries that weigh more")
-    add("--duplicates", choices=DUPLICATES, help="(default: max, and with --minimize min)")
+    add("--duplicates", choices=DUPLICATES, help="(default: max, and min if weights are costs)")
 
 
 def add_cluster_flags(parser: argparse.ArgumentParser, holds_graph: bool = True) -> None:

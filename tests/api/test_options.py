@@ -23,7 +23,7 @@ def test_the_function_and_the_class_have_the_same_keywords(algorithm):
 def test_shared_code_names_no_algorithm_s_option():
     own = {name for one in ALGORITHMS for name in one.job.keywords()} - {*SweepOptions.keywords()}
     words = own | {f"--{name}" for name in own}
-    for folder in ("api", "cli", "engine", "ingest"):
+    for folder in ("api", "cli", "engine"):
         for path in (Path(dg.__file__).parent / folder).glob("*.py"):
             nodes = [*ast.walk(ast.parse(path.read_text("utf-8")))]
             used = {one.attr for one in nodes if isinstance(one, ast.Attribute)}

@@ -67,7 +67,7 @@ class BoundJob(Job):
         unlimited = shard.degrees.astype(np.int32) * (room > 0)
         pairing = Pairing(run, xp.where(shard.within(side), room, unlimited), 0)
         pairing.sweep(stalled=False)
-        return pairing.totals[1]
+        return pairing.totals()[1]
 
 
 def _covering_duals(run: Run) -> Fraction:

@@ -120,11 +120,13 @@ class Pairing:
         mates[rows], own_weights[rows] = heads, weights
         return {"mate": mates, "weight": own_weights}
 
-    @cached_property
     def totals(self) -> tuple[int, Fraction]:
-        """The number of pairs on all workers, and their exact weight. All must read it together."""
-        weights = self._shard.device.get(self.arrays(self._shard, by_vertex=False)["weight"])
-        counts, sums = zip(
-            *self.run.exchange.allgather((len(weights), exact_sum(weights))), strict=True
-        )
+        """Return the number of pairs on all workers, and their exact weight."""
+        counts, sums = zip(*self.run.exchange.allgather(self._own_totals), strict=True)
         return sum(counts) // 2, sum(sums, Fraction()) / 2
+
+    @cached_property
+    def _own_totals(self) -> tuple[int, Fraction]:
+        # Workers in one process share this property's lock, so it must not wait for them.
+        weights = self._shard.device.get(self.arrays(self._shard, by_vertex=False)["weight"])
+        return len(weights), exact_sum(weights)

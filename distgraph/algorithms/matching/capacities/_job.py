@@ -27,17 +27,17 @@ def capacity_matching(run: Run, options: MatchingOptions) -> Pairing:
     room, seed, minimizes = room_of(run), options.seed, options.minimize
 
     def merit(pairing: Pairing) -> tuple[int, Fraction]:
-        n_pairs, weight = pairing.totals
+        n_pairs, weight = pairing.totals()
         return (n_pairs, -weight) if minimizes else (0, weight)
 
     best = Pairing(run, room, options.tie_seed, minimizes).complete()
     if options.refines:
-        before = best.totals[1]
+        before = best.totals()[1]
         for reward in REWARDS if minimizes else [None]:
             best = max(best, guided(Pairing(run, room, seed, minimizes), reward), key=merit)
         if minimizes and "capacity" not in run.values:
             best = max(best, _augmented(best, room, seed), key=merit)
-        run.refinement = nearest_float(before), nearest_float(best.totals[1] - before)
+        run.refinement = nearest_float(before), nearest_float(best.totals()[1] - before)
     return best
 
 
