@@ -119,8 +119,9 @@ def _result_of(
     )
     for wrong, problem in (
         (counts > 1, "is listed twice"),
-        (counts > wanted, "is not on the given side"),
+        ((counts > 0) & (owned < span.start), "is not on the given side"),
         (counts < wanted, "is missing from the result"),
+        (counts > wanted, "is not on the given side"),
     ):
         refuse_first(exchange, ids, wrong, problem, VerificationError)
     arrays = np.full((len(columns), len(owned)), -1)
