@@ -45,7 +45,7 @@ def check_answers(comm, seed, device="cpu"):
     whole = dg.load(matrix, device="cpu")
     rows = matrix[own] if own.stop > own.start or seed % 2 else None
     graph = dg.load(rows, comm=comm, device=device)
-    held = graph._shard.get()
+    held = graph._held.shard.get()
     assert abs(held.n_owned - (own.stop - own.start)) <= 16
     for solve, options in JOBS:
         mine = (

@@ -1,7 +1,6 @@
 """Merging each group of a result into one vertex, on the workers."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,9 +21,6 @@ from distgraph.ingest._merge import merge_rows
 from distgraph.ingest._owners import labels_of, to_owners
 from distgraph.primitives.rows._neighbors import labelled_arcs
 
-Grouping = Callable[[list[HostArray], HostArray], HostArray]
-"""From a result's arrays and the owned indices, it finds the first vertex of each one's group."""
-
 
 def contract_shard(
     exchange: Exchange,
@@ -34,7 +30,7 @@ def contract_shard(
     placement: Placement,
     held_shard: WorkerLocal[Shard],
     held_ids: WorkerLocal[Ids],
-) -> Summary | None:
+) -> Summary:
     """Fill the last two handles with the graph of the groups, and return its summary.
 
     ``heads`` has the index of the vertex that heads each owned vertex's group.
@@ -42,7 +38,9 @@ def contract_shard(
     device = fine.get().device
     target = replace(placement, device=device.name), held_shard, held_ids
     with device.active():
-        return build(exchange, "the coarse graph", *target, _groups, fine, fine_ids, heads)
+        summary = build(exchange, "the coarse graph", *target, _groups, fine, fine_ids, heads)
+    assert summary
+    return summary
 
 
 def _groups(

@@ -1,15 +1,19 @@
 """An MPI program that checks distgraph on its first rank, its first two, and so on."""
 
 import os
+import pickle
 import sys
 import time
 import warnings
+from unittest.mock import patch
 
 import pytest
 import scipy.sparse
 from mpi4py import MPI
 
 import distgraph as dg
+from distgraph.cluster.mpi._channel import Channel
+from distgraph.io.formats._generators import Uniform
 from tests.rank_checks import (
     FEW_STEPS,
     SMALL_PIECES,
@@ -21,6 +25,23 @@ from tests.rank_checks import (
 from tests.rigging import WINDOWS, settings_of, small_limits, window_of
 
 DEVICE = sys.argv[1] if len(sys.argv) > 1 else "cpu"
+
+
+def check_store_at_url(comm):
+    """Rank 0 alone writes objects, so the pieces go to no other rank."""
+    graph, swap, received = dg.load(Uniform(3000, 16), comm=comm, device=DEVICE), Channel.swap, []
+
+    def counting(channel, messages):
+        came = swap(channel, messages)
+        received.extend(len(pickle.dumps(one)) for at, one in enumerate(came) if at != comm.rank)
+        return came
+
+    with patch.object(Channel, "swap", counting):
+        graph.save(url := f"memory://bucket/{comm.size}.dg")
+    first, *others = comm.allgather(sum(received))
+    assert max(others, default=0) <= first / 10
+    expected = graph.to_scipy()
+    assert comm.rank or (dg.load(url, device="cpu").to_scipy() != expected).nnz == 0
 
 
 def check_deadline(comm):
@@ -48,6 +69,7 @@ def main():
             check_capacities(comm)
             check_errors(comm)
             check_files(comm)
+            check_store_at_url(comm)
             comm.Free()
         # A blocking call would spin, and take the cores from the ranks that are working.
         request = world.Ibarrier()
