@@ -6,6 +6,7 @@ exception keeps one of them.
 """
 
 import re
+import shlex
 import sys
 import warnings
 
@@ -24,7 +25,7 @@ def option(name: str, value: object = None) -> str:
         return spelt(f"{name}=", f"--{flag}")
     if isinstance(value, bool):
         return spelt(f"{name}={value}", f"--{flag}" if value else f"--no-{flag}")
-    return spelt(f"{name}={value!r}", f"--{flag} {value}")
+    return spelt(f"{name}={value!r}", f"--{flag} {shlex.quote(str(value))}")
 
 
 def with_flags(message: str) -> str:

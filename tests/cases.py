@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import distgraph as dg
@@ -127,10 +127,13 @@ def loaded(
 ):
     """Yield the product's graph and the oracles', with the conditions in force."""
     matrix, keywords, plain = make_case(shape, weights, n, graph_seed)
+    # Stated, these let a test take the same weights as gains or as costs.
+    keywords |= {"bipartite": bipartite, "duplicates": "max"}
     if bipartite:
-        keywords["bipartite"] = True
         entries = zip(matrix.row.tolist(), (matrix.col + n).tolist(), matrix.data, strict=True)
         plain = oracles.plain(2 * n, entries)
+    if max(plain.edges.values(), default=0) < 0:
+        reject()  # A matching refuses such a graph.
     signed = negative_weights_allowed() if weights == "signed" else nullcontext()
     with window_of(WINDOWS[window]), workers_of(workers), small_limits(small), signed:
         graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 
@@ -10,6 +11,7 @@ import distgraph as dg
 from tests.cases import make_case
 
 N = 300
+STATED = {"bipartite": False, "duplicates": "max"}
 RANKS = np.random.default_rng(0).normal(size=N)
 JOBS = [
     (dg.color, {}),
@@ -42,9 +44,9 @@ def joined(comm, local):
 def check_answers(comm, seed, device="cpu"):
     upper = make_case(("hubs", "grid", "random")[seed % 3], "tied", N, seed)[0].tocsr()
     matrix, own = (upper + upper.T if seed % 2 else upper), own_range(comm, seed)
-    whole = dg.load(matrix, device="cpu")
+    whole = dg.load(matrix, device="cpu", **STATED)
     rows = matrix[own] if own.stop > own.start or seed % 2 else None
-    graph = dg.load(rows, comm=comm, device=device)
+    graph = dg.load(rows, comm=comm, device=device, **STATED)
     held = graph._held.shard.get()
     assert abs(held.n_owned - (own.stop - own.start)) <= 16
     for solve, options in JOBS:
@@ -77,8 +79,11 @@ def check_levels(comm, graph, whole):
 def check_capacities(comm):
     upper, own = make_case("random", "distinct", N, 0)[0].tocsr(), own_range(comm, 2)
     capacities = np.random.default_rng(0).integers(4, size=N)
-    graph, expected = dg.load(upper[own], comm=comm), dg.match(upper, capacity=capacities)
-    for given in (capacities, capacities[own]):
+    expected = dg.match(upper, capacity=capacities)
+    table = pd.DataFrame({"id": np.arange(N), "seats": capacities}).sample(frac=1, random_state=0)
+    graph, by_id = dg.load(upper[own], comm=comm, vertices=table), table.set_index("id")["seats"]
+    series = by_id, by_id.iloc[comm.rank :: comm.size], table["seats"]
+    for given in (capacities, capacities[own], "seats", *series):
         matching = dg.match(graph, capacity=given)
         dg.verify(graph, matching)
         assert matching.to_frame().equals(expected.to_frame())
@@ -117,6 +122,11 @@ def check_errors(comm):
     }
     if comm.size > 1:
         attempts["other options"] = lambda: dg.color(graph, seed=int(is_last))
+        attempts["other capacity"] = lambda: dg.match(graph, capacity=2 + is_last)
+        attempts["other priority"] = lambda: dg.mis(graph, priority=RANKS + is_last)
+        attempts["kinds of priority"] = lambda: dg.mis(
+            graph, priority=pd.Series(RANKS) if is_last else RANKS
+        )
         attempts["other paths"] = lambda: dg.load(f"{comm.rank}.csv", comm=comm)
     for message, attempt in attempts.items():
         with pytest.raises(dg.InputError, match=message) as caught:

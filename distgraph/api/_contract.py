@@ -61,12 +61,11 @@ def _groups(
         for columns in labelled_arcs(shard, local)
         for part in pieces_of(len(columns[0]))
     )
-    rows, bounds, _, doubts = merge_rows(loading, device, edges, count, "sum")
-    start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
-    ids = Ids(IdScheme(count, None, 0, pa.int64()), start, stop, None)
+    rows, bounds, *_, doubts = merge_rows(loading, device, edges, count, "sum")
+    ids = Ids.of(IdScheme(count, None, 0, pa.int64()), bounds, exchange.worker)
     members, masses = to_owners(exchange, ids, labels, own_masses(shard))
-    summed = np.bincount(members - start, masses, stop - start).astype(np.int64)
-    return Loaded(rows, bounds, ids.scheme, Notes(duplicates="sum", doubts=doubts), masses=summed)
+    summed = np.bincount(members - ids.start, masses, ids.stop - ids.start).astype(np.int64)
+    return Loaded(rows, bounds, ids, Notes(duplicates="sum", doubts=doubts), masses=summed)
 
 
 def own_masses(shard: Shard) -> HostArray:

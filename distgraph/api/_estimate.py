@@ -64,8 +64,8 @@ def survey(
         return Survey(_size_of_store(store, options, n_blocks), False, [], n_workers, n_blocks)
     source = plan(data, sides, options)
     declared = declared_size(source, options.bipartite)
-    bipartite = options.bipartite or source.bipartite
-    edges_only = replace(options, n_workers=N_PIECES, vertex_id=None)
+    bipartite = source.is_bipartite(options.bipartite)
+    edges_only = replace(options, n_workers=N_PIECES, vertex_id=None, induced=False)
     size = settled(
         lambda rules: sampled_size(plan(data, [None, None], rules), declared, bipartite, n_blocks),
         edges_only,

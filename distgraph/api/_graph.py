@@ -74,7 +74,11 @@ class Graph:
         """The id of each vertex, gathered from the workers when first used."""
         held = self._held
         ids = pa.concat_arrays(held.with_retries(lambda: held.team.call(_own_ids, held.ids)))
-        return ids.cast(self._held.summary.scheme.type).to_numpy(zero_copy_only=False)
+        scheme = held.summary.scheme
+        if not (scheme.side_types and scheme.is_text):
+            return ids.cast(scheme.type).to_numpy(zero_copy_only=False)
+        sides = (ids[slice(*scheme.side_range(at))].cast(scheme.type_of(at)) for at in (0, 1))
+        return np.concatenate([side.to_numpy(zero_copy_only=False) for side in sides], dtype=object)
 
     @cached_property
     def degrees(self) -> HostArray:

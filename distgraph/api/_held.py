@@ -16,8 +16,8 @@ from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Summary
 from distgraph.ingest._build import Placement
 from distgraph.io._destination import refuse_replacing_input, warn_if_among_inputs
-from distgraph.io._options import ReadOptions
 from distgraph.io.places._place import Place
+from distgraph.io.tables._vertices import VertexTables
 
 T = TypeVar("T")
 Filler = Callable[[Team, WorkerLocal[Shard], WorkerLocal[Ids]], Summary]
@@ -31,7 +31,7 @@ class HeldGraph:
         self, team: Team, fill: Filler, inputs: Sequence[Place], place: Callable[[Team], Placement]
     ) -> None:
         self.inputs, self.place, self.is_closed = inputs, place, False
-        self.vertex_tables: tuple[Sequence[Any], ReadOptions] = (None, None), ReadOptions()
+        self.vertex_tables = VertexTables()
         self._shard: WorkerLocal[Shard] | None = None
         self._fill = fill
         self.summary = with_retries(team, self._read_on)

@@ -10,6 +10,7 @@ from distgraph._arguments import one_of, whole_number
 from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
 from distgraph.api._graph import Graph
+from distgraph.api._vertex_values import require_known_ids
 from distgraph.cluster.mpi._team import MpiTeam
 from distgraph.cluster.runtime._find import find_team
 from distgraph.devices._select import DEVICES, wants_gpu
@@ -18,12 +19,12 @@ from distgraph.graph._block import MAX_BLOCKS
 from distgraph.graph._ids import Ids
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Summary
-from distgraph.ingest._build import Destination, Placement
+from distgraph.ingest._build import Destination, Placement, with_sense
 from distgraph.ingest._from_ranks import load_own_rows
 from distgraph.ingest._from_source import load_source
 from distgraph.ingest._from_store import open_store
-from distgraph.io._options import READING, ReadOptions
-from distgraph.io._source import UNTYPED, Source, settled
+from distgraph.io._options import READING, Columns, ReadOptions
+from distgraph.io._source import Source, settled
 from distgraph.io.formats._detect import plan_files
 from distgraph.io.formats._generators import Generator
 from distgraph.io.formats._objects import plan_object, plan_own_rows
@@ -31,7 +32,7 @@ from distgraph.io.places._names import NO_OPTIONS, Storage, holder_of, place_of
 from distgraph.io.places._place import Place
 from distgraph.io.store._manifest import is_store, read_manifest
 from distgraph.io.tables._frames import rereadable
-from distgraph.io.tables._vertices import add_vertices, vertex_table
+from distgraph.io.tables._vertices import VertexTables, add_vertices, is_table
 
 MAX_THREADS = 1024
 
@@ -42,11 +43,11 @@ def load(
     format: str | None = None,
     encoding: str = "utf-8",
     header: bool | None = None,
-    source: str | int | None = None,
-    target: str | int | None = None,
+    source: Columns | None = None,
+    target: Columns | None = None,
     weight: str | int | bool | None = None,
     vertices: Any = None,
-    bipartite: bool = False,
+    bipartite: bool | None = None,
     absolute: bool = False,
     min_weight: float | None = None,
     max_weight: float | None = None,
@@ -56,11 +57,15 @@ def load(
     client: Any = None,
     separator: str | None = None,
     decimal: str | None = None,
-    vertex_id: str | int | None = None,
+    vertex_id: Columns | None = None,
     column_vertices: Any = None,
     duplicates: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
     comm: Any = None,
+    costs: bool = False,
+    comments: str | None = None,
+    text_ids: bool = False,
+    induced: bool = False,
 ) -> Graph:
     """Load a simple undirected graph: loops are dropped, and repeated edges are merged.
 
@@ -78,14 +83,18 @@ def load(
         The encoding of text files.
     header : bool, optional
         Whether an edge list's first row names the columns. By default this is detected.
-    source, target, weight : str or int, optional
-        Columns of a table, by name or by position from 0. ``weight=False`` reads no weights.
+    source, target : str, int or a list of these, optional
+        The columns of a table that hold an edge's ends, by name or by position from 0. An id in
+        several columns is their values joined by ``:``.
+    weight : str, int or False, optional
+        The column of the weights. False reads none.
     vertices : int, array_like, table or path, optional
-        Vertices to have even if no edge does: a count, a list of ids, or a table or file whose
-        first column is the id. Its other columns can serve as a ``priority``. On a bipartite graph
+        Vertices to have even if no edge does: a count, a list of ids, or a table or file. Its
+        other columns can serve as a ``priority``, for a matrix or a store too. On a bipartite graph
         these are the rows.
-    bipartite : bool
-        Keep sources (rows) and targets (columns) apart as two sets of vertices.
+    bipartite : bool, optional
+        Whether sources (rows) and targets (columns) are two sets of vertices. If this is not
+        stated, they are one, but a matching is refused where they could be either.
     absolute : bool
         Take each weight's magnitude.
     min_weight, max_weight : float, optional
@@ -104,18 +113,27 @@ def load(
         default it is detected.
     decimal : {".", ","}, optional
         The decimal mark of a text table. By default it is detected.
-    vertex_id : str or int, optional
-        The column or index of ``vertices`` that holds the ids; by default the first column.
+    vertex_id : str, int or a list of these, optional
+        The columns or index of ``vertices`` that hold the ids; by default ``id``, or the first.
     column_vertices : int, array_like, table or path, optional
         The same as ``vertices``, for the columns (targets) of a bipartite graph.
     duplicates : {"max", "sum", "min"}, optional
-        How an edge's repeats merge: by default ``sum`` in a matrix, and otherwise ``max``. The two
-        directions in a matrix are never added, but give the larger, or under ``min`` the smaller.
+        How an edge's repeats merge: by default ``sum`` in a matrix, and otherwise ``max``, or
+        ``min`` for costs. The two directions in a matrix are never added.
     storage_options : dict, optional
         The keywords of fsspec's file system for a URL, such as its credentials.
     comm : mpi4py.MPI.Intracomm, optional
         Make the ranks of this communicator the workers. Each passes its own consecutive rows of a
         sparse matrix, or all pass the same path. This call and later ones are then collective.
+    costs : bool
+        The weights are costs, for ``match(minimize=True)``. Repeats keep the cheapest, a zero in a
+        dense array is an edge, and infinity is none.
+    comments : str, optional
+        The characters that start a comment line in a text table; by default ``#%``.
+    text_ids : bool
+        Make every id text, even if most look like integers.
+    induced : bool
+        Keep only the vertices in ``vertices``, and the edges between them.
 
     Returns
     -------
@@ -152,18 +170,16 @@ def load(
             _refuse_reading_options(store, sides, options)
             graph = Graph(team, partial(_fill_from_store, store, options, place), inputs, place)
         else:
-            graph = Graph(
-                team,
-                partial(_fill_from_source, data, sides, options, place),
-                inputs,
-                place,
-            )
-            graph._held.vertex_tables = [vertex_table(one, options) for one in sides], options
-        if fallback := graph._held.summary.fallback:
+            fill = partial(_fill_from_source, data, sides, options, place)
+            graph = Graph(team, fill, inputs, place)
+        held = graph._held
+        held.vertex_tables = VertexTables.of(sides, options)
+        if any(map(is_table, sides)) and (store or held.summary.scheme.base is not None):
+            require_known_ids(held)
+        if fallback := held.summary.fallback:
             warn(f"running on the CPU, which {option('device', 'cpu')} does silently: {fallback}")
-        for message in graph._held.summary.notes.warnings:
+        for message in held.summary.notes.warnings:
             warn(message)
-        graph._held.summary.notes.require("graph", "scores" if options.filters else "graph")
     return graph
 
 
@@ -215,10 +231,16 @@ def plan(data: Any, sides: Sequence[Any], options: ReadOptions) -> Source:
         source = plan_files(paths, options)
     else:
         source = replace(plan_object(data, options), medium="memory")
+    if options.induced and not has_vertices:
+        raise InputError(f"{option('induced', True)} needs {option('vertices')}")
+    if options.text_ids and source.shape:
+        raise InputError(
+            f"{source.name} numbers its vertices, so {option('text_ids', True)} does not apply"
+        )
     if has_vertices or options.vertex_id is not None:
         add_vertices(source, sides, options)
-    for name in ("separator", "decimal"):
-        if getattr(options, name) and UNTYPED not in source.id_types:
+    for name in ("separator", "decimal", "comments"):
+        if getattr(options, name) is not None and not source.has_text:
             raise InputError(f"{option(name)} applies only to a table in a text file")
     source.weighted &= options.reads_weights
     return source
@@ -226,8 +248,11 @@ def plan(data: Any, sides: Sequence[Any], options: ReadOptions) -> Source:
 
 def _refuse_reading_options(store: Place, sides: Sequence[Any], options: ReadOptions) -> None:
     options.refuse_columns("a store")
-    given = *sides, options.format, options.separator, options.decimal, options.vertex_id
+    given = [options.format, *(one for one in sides if not is_table(one))]
+    if not any(map(is_table, sides)):
+        given += [options.separator, options.decimal, options.comments, options.vertex_id]
     cleans = options.bipartite or options.absolute or options.duplicates in ("sum", "min")
+    cleans = cleans or options.costs or options.text_ids or options.induced
     if any(one is not None for one in given) or cleans or options.filters:
         raise InputError(
             f"{store} is a store, already read and cleaned; pass reading options to convert instead"
@@ -244,7 +269,7 @@ def _fill_from_store(
 ) -> Summary:
     manifest = team.on_client(partial(read_manifest, store))
     to = Destination(team, place(team), shard, ids)
-    return to.fill(str(store), open_store, store, manifest, options.reads_weights)
+    return to.fill(str(store), open_store, store, manifest, options)
 
 
 def _fill_from_source(
@@ -259,11 +284,15 @@ def _fill_from_source(
     to = Destination(team, place(team), shard, ids)
     stays = isinstance(team, LocalTeam) and team.n_workers == 1 and wants_gpu(to.placement.device)
     if team.rank is not None and not (paths_in(data) or isinstance(data, Generator)):
-        if any(one is not None for one in sides):
-            raise InputError(f"the ranks' rows are all the vertices, so drop {option('vertices')}")
-        return load_own_rows(to, plan_own_rows(data, options), options)
+        if options.induced or any(one is not None and not is_table(one) for one in sides):
+            raise InputError(
+                f"the ranks' rows are all the vertices, so {option('vertices')} can only be a "
+                f"table of their values, and {option('induced', True)} does not apply"
+            )
+        return with_sense(load_own_rows(to, plan_own_rows(data, options), options), options)
 
     def fill(options: ReadOptions) -> Summary:
         return load_source(to, team.on_client(partial(plan, data, sides, options)), options)
 
-    return settled(fill, replace(options, n_workers=team.n_workers, keeps_gpu_arrays=stays))
+    options = replace(options, n_workers=team.n_workers, keeps_gpu_arrays=stays)
+    return with_sense(settled(fill, options), options)

@@ -175,6 +175,10 @@ class Options(Job):
             if (rule := declared.rule) and (value := getattr(self, name)) is not None
         ]
 
+    def claims_among(self, inputs: Sequence[VertexInput]) -> list[VertexInput]:
+        """Return those vertex inputs that `verify` must know."""
+        return [one for one in inputs if self.keywords()[one.name].is_claim]
+
     def for_workers(self) -> Self:
         """Return a copy to send, in which each vertex input is only its number of arguments."""
         vars(light := copy(self)).update(Counter(one.name for one in self.vertex_inputs(0)))

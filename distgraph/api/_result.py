@@ -51,7 +51,9 @@ class Result(ABC, Generic[J]):
         held = self._held = graph._held
         self._graph, self._span = graph, held.span(job.only_side)
         self._job = job = job.on(held.summary.scheme)
-        self._place = placer_of(graph, job.vertex_inputs(graph.n_vertices))
+        inputs = job.vertex_inputs(graph.n_vertices)
+        # The bound and the verifier must see the capacities, say, that the job saw.
+        self._place = placer_of(graph, inputs, keep=bool(job.claims_among(inputs)))
         side = self._span if job.only_side else None
         self._solve = partial(run_job, held, job.for_workers(), self._place, side)
         self._outcome = outcome = held.with_retries(self._solve)

@@ -16,7 +16,7 @@ from distgraph.engine._job import Arrays
 from distgraph.engine._memory import Share, require_memory
 from distgraph.engine._team import WorkerLocal
 from distgraph.graph._arrow import text_array, text_buffers, to_arrow
-from distgraph.graph._ids import SIDE_LABELS, Ids
+from distgraph.graph._ids import IS_SOURCE, SIDE_LABELS, Ids
 from distgraph.ingest._owners import ids_of, labels_of
 from distgraph.io.results._write import ChunkMaker
 
@@ -81,7 +81,8 @@ def _vertex_rows(exchange: Exchange, ids: Ids, arrays: Arrays, span: range) -> _
     values = values.view(np.int8) if values.dtype == np.bool_ else values
     own = range(max(span.start, ids.start), min(span.stop, ids.stop))
     linked = {name: ids_of(exchange, ids, indices) for name, indices in links}
-    id_type, n_rows = ids.scheme.type, ids.scheme.n_rows
+    n_rows = ids.scheme.n_rows
+    id_type = ids.scheme.type_of(None if len(span) == ids.scheme.n_vertices else span.start > 0)
 
     def make(positions: HostArray) -> pa.Table:
         indices = own.start + positions
@@ -100,20 +101,24 @@ def _vertex_rows(exchange: Exchange, ids: Ids, arrays: Arrays, span: range) -> _
 
 
 def _pair_rows(exchange: Exchange, ids: Ids, arrays: Arrays, span: range) -> _Rows:
-    """Return one row for each pair whose lower end is on this worker."""
+    """Return one row for each pair whose first end, the source or the lower, is on this worker."""
     mates, weights = arrays["mate"], arrays["weight"]
     tails = arrays["tail"] if "tail" in arrays else np.arange(ids.start, ids.stop)
-    rows = np.flatnonzero(mates > tails)
-    lower = tails[rows]
+    if IS_SOURCE in ids.columns:
+        rows = np.flatnonzero((mates >= 0) & ids.columns[IS_SOURCE][tails - ids.start])
+    else:
+        rows = np.flatnonzero(mates > tails)
+    first = tails[rows]
     mate_ids, at = ids_of(exchange, ids, mates[rows])
 
     def make(positions: HostArray) -> pa.Table:
-        ends = (ids.take(lower[positions]), mate_ids.take(to_arrow(at[positions])))
-        columns = [*(end.cast(ids.scheme.type) for end in ends), to_arrow(weights[rows[positions]])]
+        ends = (ids.take(first[positions]), mate_ids.take(to_arrow(at[positions])))
+        columns = [end.cast(ids.scheme.type_of(side)) for side, end in enumerate(ends)]
+        columns.append(to_arrow(weights[rows[positions]]))
         return pa.Table.from_arrays(columns, [*PAIR_COLUMNS, "weight"])
 
     return _Rows(
-        len(rows), make, [(ids.listed, lower - ids.start), (mate_ids, at)], lower - ids.start
+        len(rows), make, [(ids.listed, first - ids.start), (mate_ids, at)], first - ids.start
     )
 
 

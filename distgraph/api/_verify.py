@@ -17,7 +17,7 @@ from distgraph.api._held import HeldGraph
 from distgraph.api._options import Options
 from distgraph.api._result import Result
 from distgraph.api._verifier import NO_VIOLATION, Checker, Verifier
-from distgraph.api._vertex_values import Values, placer_of
+from distgraph.api._vertex_values import Placer, Values, placer_of
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._job import Arrays
 from distgraph.engine._team import Each, WorkerLocal
@@ -53,24 +53,26 @@ def verify(g: Any, result: Result) -> None:
         hold: Callable[[], WorkerLocal[WorkerResult]] = result._current
         if graph is not result._graph or result._gathered:
             hold = partial(_scattered, graph._held, result._arrays(), result._job.only_side)
-        graph._held.with_retries(lambda: verify_held(graph, result._verifier, result._job, hold()))
+        check = partial(verify_held, graph, result._verifier, result._job)
+        place = result._place if graph is result._graph else None
+        graph._held.with_retries(lambda: check(hold(), place))
 
 
 def verify_held(
-    graph: Graph, verifier: Verifier, options: Options, result: WorkerLocal[WorkerResult]
+    graph: Graph,
+    verifier: Verifier,
+    options: Options,
+    result: WorkerLocal[WorkerResult],
+    place: Placer | None = None,
 ) -> None:
     """Check a result that the graph's workers hold, and raise an error if it is not valid."""
-    held, declared = graph._held, options.keywords()
+    held = graph._held
     if options.reads_weights:
         held.require_weights()
     report(Progress("verifying"))
-    inputs = [one for one in options.vertex_inputs(graph.n_vertices) if declared[one.name].is_claim]
-    claim = (
-        verifier,
-        options.for_workers(),
-        held.span(options.only_side),
-        placer_of(graph, inputs)(),
-    )
+    inputs = options.claims_among(options.vertex_inputs(graph.n_vertices))
+    values = (place or placer_of(graph, inputs))() if inputs else None
+    claim = verifier, options.for_workers(), held.span(options.only_side), values
     if message := held.team.call(_check, held.shard, held.ids, *claim, result)[0]:
         raise VerificationError(message)
 

@@ -18,7 +18,7 @@ from distgraph.api._verify import verify_held
 from distgraph.api._vertex_values import refuse_first
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, WorkerLocal
-from distgraph.graph._arrow import own_copy, to_arrow, to_mask, to_numpy
+from distgraph.graph._arrow import own_copy, to_arrow, to_numpy
 from distgraph.graph._ids import NOT_HERE, SIDE_LABELS, Ids
 from distgraph.ingest._owners import indices_of, to_owners
 from distgraph.io._source import quoted
@@ -148,22 +148,13 @@ def _indices(
 ) -> HostArray:
     """Return the index of each id in a column. ``sides`` says which rows name a column vertex."""
     written = batch.columns[name].cast(pa.large_string()).fill_null("")
-    if ids.scheme.is_text:
-        spellings, usable = [written, written], np.ones(len(written), np.bool_)
-        if batch.is_text:
-            unguarded = pc.replace_substring_regex(written, f"^'({GUARDED})", r"\1")
-            spellings[batch.has_raw_ids] = unguarded
-    else:
-        is_integer = pc.match_substring_regex(written, r"^-?\d{1,20}(\.0+)?$")
-        digits = pc.if_else(is_integer, pc.replace_substring_regex(written, r"\.0+$", ""), "0")
-        try:
-            spellings = [digits.cast(ids.take(np.empty(0, np.int64)).type)]
-        except pa.ArrowInvalid as error:
-            raise VerificationError(f"an id is not a vertex of the graph: {error}") from error
-        usable = to_mask(is_integer)
+    spellings = [written]
+    if ids.scheme.is_text and batch.is_text:
+        unguarded = pc.replace_substring_regex(written, f"^'({GUARDED})", r"\1")
+        spellings.insert(batch.has_raw_ids, unguarded)
     indices = np.full(len(written), NOT_HERE)
     for spelling, side in product(spellings, range(1 + (ids.scheme.n_rows is not None))):
-        rows = np.flatnonzero(usable & (indices == NOT_HERE) & (sides == side))
+        rows = np.flatnonzero((indices == NOT_HERE) & (sides == side))
         indices[rows] = indices_of(exchange, ids, spelling.take(to_arrow(rows)), side)
     if len(rows := np.flatnonzero(indices == NOT_HERE)):
         raise VerificationError(f"{quoted(written[rows[0]].as_py())} is not a vertex of the graph")

@@ -5,13 +5,12 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from distgraph._errors import DistgraphError, InputError, option, spelt, warn
+from distgraph._errors import DistgraphError, InputError, option, spelt
 from distgraph._types import DeviceArray, HostArray
 from distgraph.api._graph import Graph
 from distgraph.api._held import HeldGraph
@@ -20,20 +19,28 @@ from distgraph.api._options import PRIORITY, Rule, VertexInput
 from distgraph.devices._floats import descending_keys, widened
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._team import Each, LocalTeam, WorkerLocal
+from distgraph.engine._team import Each, LocalTeam, Team, WorkerLocal
 from distgraph.graph._arrow import to_arrow
 from distgraph.graph._fingerprint import fingerprint
-from distgraph.graph._ids import NOT_HERE, Ids
+from distgraph.graph._ids import NOT_HERE, WEIGHT, Ids
 from distgraph.graph._shard import Shard
 from distgraph.ingest._numbering import unify
 from distgraph.ingest._owners import indices_of, moved_to_ranges, to_owners
 from distgraph.ingest._ranking import empty_ids
 from distgraph.ingest._sharing import deal_out, own_batches, share_out
 from distgraph.io._options import ReadOptions
-from distgraph.io._source import Piece, quoted, settled
+from distgraph.io._source import Parts, Piece, quoted, settled
 from distgraph.io.formats._gpu_arrays import on_gpu
-from distgraph.io.tables._arrays import as_arrow, is_a, is_on_dask
-from distgraph.io.tables._values import ArrowColumn
+from distgraph.io.tables._arrays import is_on_dask, whole_column
+from distgraph.io.tables._series import (
+    IDS,
+    OWN_COLUMN,
+    ROW_NUMBERS,
+    digest_of,
+    index_kind,
+    plan_series,
+    with_own_column,
+)
 from distgraph.io.tables._vertex_values import (
     VertexValues,
     exact_values,
@@ -49,7 +56,24 @@ Placer = Callable[[], WorkerLocal[Values] | None]
 """A function that puts a job's vertex inputs on the workers, and returns None if it has none."""
 _Sender = Callable[[WorkerLocal[Values]], object]
 
-_CHANGED = "the vertices table has changed since the graph was loaded"
+T = TypeVar("T")
+
+
+class _Lookup(NamedTuple):
+    """Where values are looked up by id, and what a message advises if a vertex is not there."""
+
+    place: str
+    advice: str
+    may_have_others: bool = False
+    """Whether it may have ids that are no vertices."""
+    is_spread: bool = False
+    """Whether each MPI rank has another part of it."""
+
+
+_TABLE = _Lookup("the vertices table", "Its ids are in the column id, or else the first")
+_SERIES = _Lookup(
+    "the series' index", "Index it by id, or pass .to_numpy() for the order of g.ids", True
+)
 
 
 class _Target(NamedTuple):
@@ -64,19 +88,39 @@ class _Target(NamedTuple):
         return slice(max(self.span.start - ids.start, 0), max(self.span.stop - ids.start, 0))
 
 
-def placer_of(graph: Graph, inputs: Sequence[VertexInput]) -> Placer:
-    """Check some inputs, and return what gives them to the workers, at first or after a loss."""
+def placer_of(graph: Graph, inputs: Sequence[VertexInput], keep: bool = False) -> Placer:
+    """Check some inputs, and return what gives them to the workers, at first or after a loss.
+
+    With ``keep``, they stay there, so that a later change to their table has no effect.
+    """
     held, senders = graph._held, [_sender_of(graph, one) for one in inputs]
+    kept: list[tuple[Team, WorkerLocal[Values]]] = []
 
     def place() -> WorkerLocal[Values] | None:
         if not senders:
             return None
+        if kept and kept[0][0] is held.team:
+            return kept[0][1]
         values = held.team.keep(_no_values, held.shard, held.ids)
         for send in senders:
             send(values)
+        kept[:] = [(held.team, values)] if keep else []
         return values
 
     return place
+
+
+def require_known_ids(held: HeldGraph) -> None:
+    """Raise if a table of values names a vertex that its store or numbered graph does not have."""
+    tables = held.vertex_tables
+    sides = [side for side, table in enumerate(tables.tables) if table is not None]
+    if 1 in sides and held.summary.scheme.n_rows is None:
+        raise InputError(f"{option(KEYWORDS[1])} needs a bipartite graph")
+
+    def check(options: ReadOptions) -> None:
+        _on_batches(held, plan_values(tables.tables, sides, None, "", options), _located, held.ids)
+
+    held.with_retries(lambda: settled(check, tables.options))
 
 
 def refuse_first(
@@ -93,30 +137,32 @@ def _sender_of(graph: Graph, given: VertexInput) -> _Sender:
     target = _Target(name, rule, span := held.span(side))
     if isinstance(argument, Mapping | Set):
         raise InputError(f"{name} must be a column's name or an array in the order of g.ids")
+    held.team.require_same(name, argument if isinstance(argument, str | Real) else None)
     if isinstance(argument, str):
         return _column_sender(held, argument, target)
-    if rule is PRIORITY and (keys := _keys_on_this_gpu(held, argument, span)) is not None:
-        return lambda values: values.get().update({name: keys})
     if rule.takes_number and isinstance(argument, Real):
         number = np.array([[float(argument)], [0]])
         return lambda values: held.team.call(_hold, number, target, held.ids, values)
-    return _array_sender(graph, argument.compute() if is_on_dask(argument) else argument, target)
+    argument = argument.compute() if is_on_dask(argument) else argument
+    if send := _series_sender(graph, argument, target):
+        return send
+    if rule is PRIORITY and (keys := _keys_on_this_gpu(held, argument, span)) is not None:
+        return lambda values: values.get().update({name: keys})
+    return _array_sender(held, argument, target)
 
 
-def _array_sender(graph: Graph, array: Any, target: _Target) -> _Sender:
-    held, (name, _, span) = graph._held, target
-    column, is_mpi = _whole(array, name), held.team.rank is not None
-    is_series = is_a(array, "pandas", "Series") and not is_mpi
-    if is_series and (rows := _rows_by_id(graph, array, name, span)):
-        column = column.take(rows)
-    numbers, n_dates = exact_values(column)
-    refuse_some_dates(n_dates, len(column) - int(np.isnan(numbers[0]).sum()))
-    if is_mpi:
-        given = held.local_bounds(span)
-        if held.team.run(lambda _: len(column)) == np.diff(given).tolist():
+def _array_sender(held: HeldGraph, array: Any, target: _Target) -> _Sender:
+    name, _, span = target
+    numbers, n_dates = exact_values(whole_column(array, name))
+    refuse_some_dates(n_dates, int(np.count_nonzero(~np.isnan(numbers[0]))))
+    if held.team.rank is not None:
+        if _is_own_part(held, span, numbers.shape[1]):
+            given = held.local_bounds(span)
             return lambda values: held.team.call(_move, numbers, given, target, held.ids, values)
-    if len(column) != len(span):
-        raise InputError(f"{name} has {len(column):,} values for {len(span):,} vertices")
+        if numbers.shape[1] == len(span):
+            held.team.require_same(name, int(fingerprint(numbers.view(np.uint64).ravel(), 0)))
+    if numbers.shape[1] != len(span):
+        raise InputError(f"{name} has {numbers.shape[1]:,} values for {len(span):,} vertices")
 
     def scatter(values: WorkerLocal[Values]) -> None:
         cuts = (np.array(held.worker_bounds()[1:-1], int) - span.start).clip(0)
@@ -125,42 +171,51 @@ def _array_sender(graph: Graph, array: Any, target: _Target) -> _Sender:
     return scatter
 
 
-def _whole(values: Any, name: str = "the ids") -> pa.Array:
-    column = as_arrow(values, name)
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+def _on_ranks(held: HeldGraph, value: T) -> list[T]:
+    """Return the value wherever the client's code runs: on each MPI rank, or else here alone."""
+    return [value] if held.team.rank is None else held.team.run(lambda _: value)
 
 
-def _rows_by_id(graph: Graph, series: Any, name: str, span: range) -> pa.Array | None:
-    """Return each vertex's row in a series whose index holds the ids, or None to go by position."""
-    index, is_text = series.index, graph._held.summary.scheme.is_text
-    fits, is_plain = len(index) == len(span), index.name is None and index.dtype.kind in "iu"
-    # Both sides of a bipartite graph may have the same ids.
-    if graph.bipartite and len(span) == graph.n_vertices and fits and not index.is_unique:
+def _is_own_part(held: HeldGraph, span: range, length: int) -> bool:
+    """Return whether each MPI rank has passed as many values as it has rows."""
+    is_mpi = held.team.rank is not None
+    return is_mpi and _on_ranks(held, length) == np.diff(held.local_bounds(span)).tolist()
+
+
+def _series_sender(graph: Graph, series: Any, target: _Target) -> _Sender | None:
+    """Return the sender for values that say which vertex each is for, or None to go by position."""
+    held, (name, _, span) = graph._held, target
+    tables, sides = held.vertex_tables, _sides_in(held, span)
+    frame = with_own_column(tables.tables[sides[0]], series) if len(sides) == 1 else None
+    kind = "column of the vertices table" if frame is not None else index_kind(series)
+    kinds = {*_on_ranks(held, kind)}
+    if len(kinds) > 1 and not kinds <= {ROW_NUMBERS, IDS}:
+        raise InputError(f"the ranks passed different kinds of {name}; give all the same index")
+    if frame is not None:
+        own = [frame if side in sides else table for side, table in enumerate(tables.tables)]
+        plan = partial(plan_values, own, sides, OWN_COLUMN, name)
+        return _joiner(held, plan, target, _TABLE)
+    if kind is None:
         return None
-    if fits and is_plain and (index == np.arange(len(index))).all():
-        return None
-    try:
-        labels = ArrowColumn(_whole(index), name).ids()
-        labels = to_arrow(labels) if isinstance(labels, np.ndarray) else labels
-        wanted = _whole(graph.ids[span.start : span.stop])
-        kind = pa.int64() if pa.types.is_signed_integer(wanted.type) else pa.uint64()
-        kind = pa.large_string() if is_text else kind
-        rows = pc.index_in(wanted.cast(kind), labels.cast(kind))
-    except (InputError, pa.ArrowException):
-        return None
-    if rows.null_count:
-        if is_plain or rows.null_count == len(rows):
+    if kinds == {ROW_NUMBERS}:
+        if any(tables.are_listed[side] for side in sides):
+            raise InputError(
+                f"the index of {name} has row numbers, which could be those of {option('vertices')}"
+                " or of the graph. Pass the column's name, index the series by id, or pass "
+                ".to_numpy() for the order of g.ids"
+            )
+        fits = _is_own_part(held, span, len(series)) or len(series) == len(span)
+        if all(_on_ranks(held, fits)) or not hasattr(series, "index"):
             return None
-        vertex = quoted(wanted.filter(rows.is_null())[0].as_py())
-        raise InputError(f"vertex {vertex} has no {name}: it is not in the series' index")
-    if not index.is_unique:
-        raise InputError(f"the index of the series given as {name} has an id twice")
-    if fits and is_plain and index.min() == 0 and index.max() == len(index) - 1:
-        warn(
-            f"{name} was aligned by its index, which could also be shuffled row numbers; "
-            "name the index if it holds ids, or pass .to_numpy() for vertex order"
-        )
-    return rows
+    series = series.to_pandas() if hasattr(series, "to_pandas") else series.copy()
+    # An id may be on both sides, so an index with the ids of all vertices goes by position.
+    if len(sides) > 1 and all(_on_ranks(held, len(series) == len(span))):
+        is_in_order = series.index.tolist() == graph.ids.tolist()
+        if all(_on_ranks(held, is_in_order)):
+            return None
+    is_spread = held.team.rank is not None and len({*_on_ranks(held, digest_of(series))}) > 1
+    lookup = _SERIES._replace(is_spread=is_spread)
+    return _joiner(held, partial(plan_series, series, sides, name), target, lookup)
 
 
 def _keys_on_this_gpu(held: HeldGraph, priority: Any, span: range) -> DeviceArray | None:
@@ -182,34 +237,76 @@ def _keys_on_this_gpu(held: HeldGraph, priority: Any, span: range) -> DeviceArra
         return descending_keys(values)
 
 
-def _column_sender(held: HeldGraph, column: str, target: _Target) -> _Sender:
-    scheme, (tables, options) = held.summary.scheme, held.vertex_tables
+def _sides_in(held: HeldGraph, span: range) -> list[int]:
+    scheme = held.summary.scheme
     ranges = [range(*scheme.side_range(side)) for side in range(1 + (scheme.n_rows is not None))]
-    sides = [side for side, own in enumerate(ranges) if own and own.start in target.span] or [0]
-    for side in sides:
-        if tables[side] is None:
-            raise InputError(
-                f"{option(target.name, column[:60])} names a column of the "
-                f"{option(KEYWORDS[side])} table, but the graph was loaded without one"
-                + spelt("; an array in vertex order serves too", "")
-            )
+    return [side for side, own in enumerate(ranges) if own and own.start in span] or [0]
+
+
+def _column_sender(held: HeldGraph, column: str, target: _Target) -> _Sender:
+    tables, sides = held.vertex_tables.tables, _sides_in(held, target.span)
+    if not (lacking := [side for side in sides if tables[side] is None]):
+        plan = partial(plan_values, tables, sides, column, target.name)
+        return _joiner(held, plan, target, _TABLE)
+    if column.lower() == WEIGHT and all(held.team.call(_has_weights, held.ids)):
+        return lambda values: held.team.call(_hold_weights, target, held.ids, values)
+    raise InputError(
+        f"{option(target.name, column[:60])} names a column of the "
+        f"{option(KEYWORDS[lacking[0]])} table, but the graph was loaded without one"
+        + spelt("; an array in vertex order serves too", "")
+    )
+
+
+def _has_weights(exchange: Exchange, ids: Ids) -> bool:
+    return WEIGHT in ids.columns
+
+
+def _hold_weights(exchange: Exchange, target: _Target, ids: Ids, held: Values) -> None:
+    weights = ids.columns[WEIGHT][target.covered(ids)]
+    _hold(exchange, np.stack([weights, np.zeros(len(weights))]), target, ids, held)
+
+
+def _joiner(
+    held: HeldGraph, plan: Callable[[ReadOptions], Parts], target: _Target, lookup: _Lookup
+) -> _Sender:
+    """Return the sender that joins a table's rows to the vertices by id."""
     fingerprints = set()
 
     def join(values: WorkerLocal[Values], options: ReadOptions) -> None:
-        team, plan = held.team, plan_values(tables, sides, column, target.name, options)
-        sent: WorkerLocal[deque[Any]] = team.keep(lambda _: deque())
-        deal_out(team, plan, sent)
-        pieces = Each(share_out(plan.pieces, team.n_workers))
-        parts = team.call(_join, pieces, sent, Each(team.threads), target, held.ids, values)
-        fingerprints.add(sum(parts) % 2**64)
+        work = _join, held.ids, target, lookup, values
+        fingerprints.add(sum(_on_batches(held, plan(options), *work, own=lookup.is_spread)) % 2**64)
         if len(fingerprints) > 1:
-            raise DistgraphError(
-                f"a worker was lost, and the column {quoted(column)} has changed since"
-            )
+            raise DistgraphError(f"a worker was lost, and the {target.name} has changed since")
 
     return lambda values: settled(
-        partial(join, values), replace(options, n_workers=held.team.n_workers)
+        partial(join, values), replace(held.vertex_tables.options, n_workers=held.team.n_workers)
     )
+
+
+def _on_batches(
+    held: HeldGraph, plan: Parts, work: Callable[..., T], *args: Any, own: bool = False
+) -> list[T]:
+    """Return ``work(exchange, batches, *args)`` from each worker.
+
+    With ``own``, each MPI rank has batches that the others have not.
+    """
+    team = held.team
+    sent = team.keep(lambda _, batches: deque(batches), [*plan.in_memory] if own else [])
+    if not own:
+        deal_out(team, plan, sent)
+    pieces = Each(share_out(plan.pieces, team.n_workers))
+    return team.call(_with_batches, work, pieces, sent, Each(team.threads), *args)
+
+
+def _with_batches(
+    exchange: Exchange,
+    work: Callable[..., T],
+    pieces: list[Piece],
+    sent: deque[VertexValues],
+    n_threads: int,
+    *args: Any,
+) -> T:
+    return work(exchange, [*own_batches(sent, pieces, Threads(n_threads))], *args)
 
 
 def _no_values(exchange: Exchange, shard: Shard, ids: Ids) -> Values:
@@ -219,39 +316,32 @@ def _no_values(exchange: Exchange, shard: Shard, ids: Ids) -> Values:
 
 def _join(
     exchange: Exchange,
-    pieces: list[Piece],
-    sent: deque[VertexValues],
-    n_threads: int,
-    target: _Target,
+    batches: list[VertexValues],
     ids: Ids,
+    target: _Target,
+    lookup: _Lookup,
     held: Values,
 ) -> int:
     """Put the owned vertices' values in ``held``, and return their part of a fingerprint."""
-    batches: list[VertexValues] = [*own_batches(sent, pieces, Threads(n_threads))]
     batches.sort(key=lambda batch: batch.side)
     values: Any = np.hstack([np.empty((2, 0)), *(batch.values for batch in batches)])
     kinds = [sum(batch.n_dates for batch in batches), np.count_nonzero(~np.isnan(values[0]))]
     refuse_some_dates(*exchange.allreduce_sum(np.array(kinds)))
-    by_side = [[batch.ids for batch in batches if batch.side == side] for side in (0, 1)]
-    del batches
-    sides = range(1 + (ids.scheme.n_rows is not None))
-    indices = np.concatenate(
-        [indices_of(exchange, ids, _in_type_of(exchange, ids, by_side.pop(0)), at) for at in sides]
-    )
-    if exchange.allreduce(bool((indices == NOT_HERE).any()), any):
-        raise InputError(_CHANGED)
+    n_given = len(indices := _located(exchange, batches, ids, lookup.may_have_others))
+    if lookup.may_have_others:
+        indices, values = indices[indices != NOT_HERE], values[:, indices != NOT_HERE]
     indices, *values = to_owners(exchange, ids, indices, *values)
     rows = indices - ids.start
     counts = np.bincount(rows, minlength=ids.stop - ids.start)
     covered = target.covered(ids)
     counts[: covered.start] = counts[covered.stop :] = 1
-    twice = f"is in the vertices table twice, so its {target.name} is unclear"
+    twice = f"is in {lookup.place} twice, so its {target.name} is unclear"
     refuse_first(exchange, ids, counts > 1, twice)
-    absent = (
-        f"has no {target.name}: it is not in the vertices table, whose id is the first column "
-        f"unless {option('vertex_id')} names another"
-    )
-    refuse_first(exchange, ids, (counts == 0) & (not target.rule.may_lack_rows), absent)
+    # Values for no vertex at all are keyed by something else, even where a row may be left out.
+    n_given, n_found = exchange.allreduce_sum(np.array([n_given, len(rows)]))
+    may_lack = target.rule.may_lack_rows and (n_found or not n_given)
+    absent = f"has no {target.name}: it is not in {lookup.place}. {lookup.advice}"
+    refuse_first(exchange, ids, (counts == 0) & (not may_lack), absent)
     in_order = np.repeat([[np.nan], [0]], len(counts), axis=1)
     in_order[:, rows] = values
     _hold(exchange, in_order[:, covered], target, ids, held)
@@ -260,15 +350,29 @@ def _join(
     return int(fingerprint(words.view(np.uint64).ravel(), own.ndim * ids.start))
 
 
-def _in_type_of(exchange: Exchange, ids: Ids, columns: list[HostArray]) -> pa.Array:
-    assert ids.listed is not None
-    kind = ids.listed.type
-    unify(exchange, columns, ids.scheme.is_text)
-    arrays = (to_arrow(one) if isinstance(one, np.ndarray) else one for one in columns)
-    try:
-        return pa.concat_arrays([empty_ids(kind), *(array.cast(kind) for array in arrays)])
-    except pa.ArrowInvalid as error:
-        raise InputError(_CHANGED) from error
+def _located(
+    exchange: Exchange, batches: list[VertexValues], ids: Ids, may_have_others: bool = False
+) -> HostArray:
+    """Return the index of each id in the batches, side by side, and let the batches go."""
+    by_side = [[batch.ids for batch in batches if batch.side == side] for side in (0, 1)]
+    batches.clear()
+    found = []
+    for side in range(1 + (ids.scheme.n_rows is not None)):
+        columns, is_text = by_side.pop(0), not pa.types.is_integer(ids.scheme.type_of(side))
+        kind = unify(exchange, columns, is_text)
+        arrays = (to_arrow(one) if isinstance(one, np.ndarray) else one for one in columns)
+        wanted = pa.concat_arrays([empty_ids(kind), *(array.cast(kind) for array in arrays)])
+        found.append(indices_of(exchange, ids, wanted, side))
+        others = wanted.take(to_arrow(np.flatnonzero(found[-1] == NOT_HERE)[:1])).to_pylist()
+        if not may_have_others and (other := exchange.first_error(next(map(quoted, others), None))):
+            base, name = ids.scheme.base, option(KEYWORDS[side])
+            raise InputError(
+                f"the table in {name} has the id {other}, which is not in the graph"
+                + ("" if base is None else f", whose vertices are numbered from {base}")
+                + f". {option('vertex_id')} names the ids' column. If the table has changed since "
+                "the graph was loaded or stored, load or convert it again with the table"
+            )
+    return np.concatenate(found)
 
 
 def _move(

@@ -18,7 +18,7 @@ def graph_lines(summary: Summary) -> dict[str, str]:
     steps = {
         f"{counted(notes.loops, 'loop')} dropped": notes.loops,
         f"{counted(notes.repeats, 'repeat')} merged": notes.repeats,
-        f"{counted(notes.filtered, 'entry', 'entries')} outside the weight limits": notes.filtered,
+        f"{counted(notes.filtered, 'entry', 'entries')} filtered out": notes.filtered,
     }
     return {
         "graph": ", ".join(sizes if scheme.n_rows is None else [*sizes, "bipartite"]),

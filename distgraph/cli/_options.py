@@ -53,10 +53,13 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
     add("--separator", metavar="CHAR", help="between fields, or tab or space (default: detected)")
     add("--decimal", metavar="MARK", help="a point or a comma (default: detected)")
-    for role in ("source", "target", "weight"):
-        add(
-            f"--{role}", metavar="COLUMN", help=f"the {role}s' column: a name, or a position from 0"
+    add("--comments", metavar="CHARS", help="that start a comment line (default: #%%)")
+    for role in ("source", "target"):
+        purpose = (
+            f"the {role}s' column: a name, or a position from 0; repeat it for an id in several"
         )
+        add(f"--{role}", metavar="COLUMN", action="append", help=purpose)
+    add("--weight", metavar="COLUMN", help="the weights' column")
     add("--no-weight", dest="weight", action="store_false", default=None, help="read no weights")
     add(
         "--vertices",
@@ -70,12 +73,21 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
         metavar="N|FILE",
         help="the same for the columns (targets) of a bipartite graph",
     )
-    add("--vertex-id", metavar="COLUMN", help="the ids' column in that table (default: the first)")
-    add("--bipartite", action="store_true", help="keep sources and targets as separate vertices")
+    purpose = "the ids' column in that table, or several (default: id, or the first)"
+    add("--vertex-id", metavar="COLUMN", action="append", help=purpose)
+    add("--induced", action="store_true", help="keep only the edges between listed vertices")
+    add("--text-ids", action="store_true", help="make every id text, even among integers")
+    purpose = "whether sources and targets are separate vertices"
+    add("--bipartite", action=argparse.BooleanOptionalAction, help=purpose)
+    add("--costs", action="store_true", help="the weights are costs, as with --minimize")
     add("--absolute", action="store_true", help="take each weight's magnitude")
     add("--min-weight", type=float, metavar="W", help="drop entries that weigh less")
     add("--max-weight", type=float, metavar="W", help="drop entries that weigh more")
-    add("--duplicates", choices=DUPLICATES, help="(default: max, and min if weights are costs)")
+    add(
+        "--duplicates",
+        choices=DUPLICATES,
+        help="(default: sum in a matrix, else max, or min for costs)",
+    )
 
 
 def add_cluster_flags(parser: argparse.ArgumentParser, holds_graph: bool = True) -> None:
@@ -180,7 +192,7 @@ def load_keywords(args: argparse.Namespace, job: Options | None = None) -> dict[
     if (args.min_weight, args.max_weight) != (None, None):
         needs.pop("weight", None)
     for name, need in needs.items():
-        if keywords[name] is None or (need and keywords[name] is False):
+        if keywords[name] is None or name == "costs":
             keywords[name] = need
     return keywords
 

@@ -13,6 +13,7 @@ from distgraph.api._plot import plot_destination
 from distgraph.api._verify import verify
 from distgraph.cli import _options
 from distgraph.cli._report import print_with_graph
+from distgraph.graph._ids import WEIGHT
 from distgraph.io.results._write import table_destination
 
 ALGORITHMS = (COLORING, MATCHING, MIS)
@@ -46,8 +47,8 @@ def run(args: argparse.Namespace) -> None:
     if labels := getattr(args, "labels", False):
         job.require_groups()
     has_table = isinstance(args.vertices, str) or isinstance(args.column_vertices, str)
-    for name, rule, *_ in job.vertex_inputs(0):
-        if not (has_table or rule.takes_number):
+    for name, rule, column, _ in job.vertex_inputs(0):
+        if not (has_table or rule.takes_number or column.lower() == WEIGHT):
             raise InputError(
                 f"{option(name)} names a column of a table, so it needs --vertices FILE"
             )

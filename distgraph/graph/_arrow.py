@@ -3,6 +3,8 @@
 Arrow's own converters import pandas, which would take a third of the start-up time.
 """
 
+import binascii
+
 import numpy as np
 import pyarrow as pa
 
@@ -45,6 +47,13 @@ def text_buffers(array: pa.Array) -> tuple[HostArray, HostArray]:
         read_only(np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)),
         read_only(np.frombuffer(data or b"", np.uint8)),
     )
+
+
+def hex_text(array: pa.Array) -> pa.Array:
+    """Return a ``large_binary`` array in hexadecimal, which sorts as the bytes do."""
+    offsets, data = text_buffers(array)
+    digits = np.frombuffer(binascii.hexlify(data[offsets[0] : offsets[-1]].data), np.uint8)
+    return text_array(2 * (offsets - offsets[0]), digits)
 
 
 def text_scalar(text: str) -> pa.Scalar:

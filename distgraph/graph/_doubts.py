@@ -11,6 +11,8 @@ their being the right ones: a matching or a threshold. The last two are the sens
 """
 NEGATIVE = "negative"
 """The code of the one doubt that is only a warning, since the result is right all the same."""
+TWO_TABLES = "two tables"
+"""The code of the doubts that stating ``bipartite`` settles."""
 
 
 class Doubt(NamedTuple):

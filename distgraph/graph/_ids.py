@@ -6,7 +6,8 @@ need not be stored.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,18 @@ import pyarrow.compute as pc
 
 from distgraph._types import HostArray
 from distgraph.devices._jit import allocating_kernel, inline, signed
-from distgraph.graph._arrow import text_buffers, to_arrow, to_mask, to_numpy
+from distgraph.graph._arrow import text_buffers, text_scalar, to_arrow, to_mask, to_numpy
 from distgraph.graph._hashing import fnv1a
 
 MAX_ID_BYTES = 64 * 1024
 SIDE_LABELS = ("row", "column")
 NOT_HERE = -1
+INTEGER = r"^(0|-?[1-9][0-9]{0,19})(\.0+)?$"
+"""Text that is taken for an integer id."""
+IS_SOURCE = "is_source"
+"""The column that marks a table's sources, if none of them is also a target."""
+WEIGHT = "weight"
+"""The column of the weights that a METIS or DIMACS file gives its vertices."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,30 @@ class IdScheme:
     base: int | None
     """In a numbered graph, the first id on each side; None if the ids are listed."""
     type: pa.DataType
-    """The type in which users get the ids back."""
+    """The type in which users get the ids of all vertices back."""
+    side_types: tuple[pa.DataType, ...] = ()
+    """The types of the rows' ids and of the columns', if they differ."""
+
+    @classmethod
+    def of(
+        cls,
+        n_vertices: int,
+        n_rows: int | None,
+        base: int | None,
+        types: Sequence[pa.DataType],
+        is_text: bool,
+    ) -> "IdScheme":
+        """Return the scheme for each side's type. ``is_text`` if no integer type holds both."""
+        if len({*types}) == 1:
+            return cls(n_vertices, n_rows, base, types[0])
+        common = (
+            pa.large_string() if is_text else pa.uint64() if pa.uint64() in types else pa.int64()
+        )
+        return cls(n_vertices, n_rows, base, common, tuple(types))
+
+    def type_of(self, side: int | None) -> pa.DataType:
+        """Return the type of the ids of the rows (side 0), the columns (side 1), or all (None)."""
+        return self.type if side is None or not self.side_types else self.side_types[side]
 
     @property
     def is_text(self) -> bool:
@@ -56,7 +86,20 @@ class Ids:
     start: int
     stop: int
     listed: pa.Array | None
-    """The ids in index order, as int64, uint64 or large_string; None in a numbered graph."""
+    """The ids in index order, as int64, uint64 or large_string; None in a numbered graph.
+
+    Integers beside text on the other side are written out, but stay in the order of their values.
+    """
+    columns: dict[str, HostArray] = field(default_factory=dict)
+    """What else the input says of each of these vertices, by `IS_SOURCE` or `WEIGHT`."""
+
+    @classmethod
+    def of(
+        cls, scheme: IdScheme, bounds: HostArray, worker: int, listed: pa.Array | None = None
+    ) -> "Ids":
+        """Return the ids of one worker's range."""
+        start, stop = bounds[worker : worker + 2].tolist()
+        return cls(scheme, start, stop, listed)
 
     @property
     def text_bytes(self) -> int:
@@ -73,8 +116,10 @@ class Ids:
     def labels(self, indices: Sequence[int]) -> dict[int, str]:
         """Return the name that a message shows for each index that lies in ``start:stop``."""
         here = [index for index in indices if self.start <= index < self.stop]
-        names = self.take(np.array(here, np.int64)).to_pylist()
         n_rows = self.scheme.n_rows
+        ids = self.take(np.array(here, np.int64))
+        types = (self.scheme.type_of(index >= (n_rows or 0)) for index in here)
+        names = [one.cast(kind).as_py() for one, kind in zip(ids, types, strict=True)]
         return {
             index: f"{name!r:.80}"
             + ("" if n_rows is None else f" ({SIDE_LABELS[index >= n_rows]})")
@@ -88,14 +133,14 @@ class Ids:
         """
         if self.listed is None:
             return np.arange(self.start, self.stop, dtype=np.uint64)
-        if self.scheme.is_text:
-            return fnv1a(*text_buffers(self.listed))
-        return to_numpy(self.listed).view(np.uint64)
+        if not self.scheme.side_types:
+            return _keys_of(self.listed)
+        return np.concatenate([_keys_of(ids) for _, ids in self._sides])
 
     def find(self, wanted: pa.Array, side: int) -> HostArray:
         """Return the index of each wanted id on that side, or `NOT_HERE` if it is not held here.
 
-        ``wanted`` must have the type that `take` returns.
+        ``wanted`` must have the type that `on_side` returns.
         """
         span, known = self.on_side(side)
         if not span:
@@ -110,9 +155,43 @@ class Ids:
 
     def on_side(self, side: int) -> tuple[range, pa.Array]:
         """Return the indices of that side that are held here, and their ids if ids are listed."""
-        ends = np.clip(self.scheme.side_range(side), self.start, self.stop).tolist()
-        low, high = (end - self.start for end in ends)
-        return range(*ends), None if self.listed is None else self.listed[low:high]
+        return self._sides[side]
+
+    @cached_property
+    def _sides(self) -> list[tuple[range, pa.Array]]:
+        sides = []
+        for side in (0, 1):
+            low, high = np.clip(self.scheme.side_range(side), self.start, self.stop).tolist()
+            ids = None if self.listed is None else self.listed[low - self.start : high - self.start]
+            if ids is not None and self.scheme.side_types:
+                ids = ids.cast(held_type(self.scheme.type_of(side)))
+            sides.append((range(low, high), ids))
+        return sides
+
+
+def held_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type in which ids of some type are held: int64, uint64 or text."""
+    return pa.int64() if pa.types.is_integer(kind) and kind != pa.uint64() else kind
+
+
+def integer_ids(text: pa.Array, kind: pa.DataType) -> tuple[pa.Array, HostArray]:
+    """Return text as integers of a 64-bit type, and a mask of those that are such. Others are 0."""
+    digits = pc.replace_substring_regex(text, r"\.0+$", "")
+    is_integer = pc.match_substring_regex(text, INTEGER)
+    numbers = pc.if_else(is_integer, digits, text_scalar("0")).cast(pa.decimal128(38))
+    bounds = [
+        pa.scalar(one, numbers.type)
+        for one in ((0, 2**64) if kind == pa.uint64() else (-(2**63), 2**63))
+    ]
+    fits = pc.and_(
+        is_integer, pc.and_(pc.greater_equal(numbers, bounds[0]), pc.less(numbers, bounds[1]))
+    )
+    return pc.if_else(fits, digits, text_scalar("0")).cast(kind), to_mask(fits)
+
+
+def _keys_of(ids: pa.Array) -> HostArray:
+    is_text = ids.type == pa.large_string()
+    return fnv1a(*text_buffers(ids)) if is_text else to_numpy(ids).view(np.uint64)
 
 
 def count_up_to(known: pa.Array, wanted: pa.Array) -> HostArray:

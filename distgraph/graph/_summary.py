@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from distgraph._errors import InputError, warn
 from distgraph._types import HostArray
-from distgraph.graph._doubts import Concern, Doubt
+from distgraph.graph._doubts import NEGATIVE, Concern, Doubt
 from distgraph.graph._ids import IdScheme
 
 
@@ -16,19 +16,19 @@ class Notes:
     loops: int = 0
     repeats: int = 0
     filtered: int = 0
-    """The number of entries that were outside the weight limits."""
+    """The number of entries that the weight limits, or ``induced``, left out."""
     duplicates: str | None = None
     """How repeats were merged, if that is known."""
     doubts: list[Doubt] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def require(self, *concerns: Concern) -> None:
-        """Raise, or warn of, the doubts that concern a job."""
-        for doubt in self.doubts:
-            if doubt.concerns == "weights" and "weights" in concerns:
+        """Raise the first doubt that has one of these concerns, or warn of a harmless one."""
+        doubts = [doubt for doubt in self.doubts if doubt.concerns in concerns]
+        for doubt in sorted(doubts, key=lambda doubt: doubt.code == NEGATIVE):
+            if doubt.code != NEGATIVE:
                 raise InputError(str(doubt.message))
-            if doubt.concerns in concerns:
-                warn(str(doubt.message))
+            warn(str(doubt.message))
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Summary:
     weighted: bool
     has_masses: bool
     """Whether it was made by contracting another graph."""
+    columns: Sequence[str]
+    """The names of what `Ids.columns` holds."""
     n_edges: int
     n_blocks: int
     n_ghosts: int

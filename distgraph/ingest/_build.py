@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from distgraph._errors import option
 from distgraph._types import HostArray
@@ -18,12 +17,13 @@ from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import require_memory
 from distgraph.engine._team import Team, WorkerLocal
 from distgraph.graph._doubts import NEGATIVE, Doubt
-from distgraph.graph._ids import Ids, IdScheme
+from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows
 from distgraph.graph._shard import Shard
 from distgraph.graph._summary import Notes, Summary
 from distgraph.ingest._assembly import make_shard, set_masses
 from distgraph.ingest._memory import Budget
+from distgraph.io._options import ReadOptions
 
 _SKETCH_VERTICES, _SKETCH_ARCS = 200, 4000
 
@@ -54,10 +54,8 @@ class Loaded(NamedTuple):
     rows: Rows
     bounds: HostArray
     """Each worker's first index, and then the number of vertices."""
-    scheme: IdScheme
+    ids: Ids
     notes: Notes
-    listed: pa.Array | None = None
-    """The owned vertices' ids, unless the graph is numbered."""
     masses: HostArray | None = None
     neighbor_buffer: Callable[[HostArray], HostArray] | None = None
     """As for `make_shard`."""
@@ -92,9 +90,8 @@ def build(
     loading = Loading(exchange, name, placement)
     if (loaded := loader(loading, *args)) is None:
         return None
-    rows, bounds, scheme, notes, listed, masses, buffer_for = loaded
-    start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
-    held_ids.set(ids := Ids(scheme, start, stop, listed))
+    rows, bounds, ids, notes, masses, buffer_for = loaded
+    held_ids.set(ids)
     device = loading.device
     holder = loading.host if isinstance(rows.indptr, np.ndarray) else device
     shard = make_shard(
@@ -108,7 +105,7 @@ def build(
         sum(len(block.neighbors) for block in shard.blocks),
         len(shard.blocks),
         len(shard.keys) - shard.n_owned,
-        shard.n_bytes + (0 if listed is None else listed.nbytes),
+        shard.n_bytes + (0 if ids.listed is None else ids.listed.nbytes),
     ]
     n_weights, n_arcs, n_blocks, n_ghosts, n_bytes = exchange.allreduce_sum(
         np.array(counts)
@@ -119,13 +116,14 @@ def build(
         device.release_staging()
     is_small = 0 < shard.n_vertices <= _SKETCH_VERTICES and n_arcs <= _SKETCH_ARCS
     return Summary(
-        scheme,
+        ids.scheme,
         notes,
         devices,
         shard.fingerprint,
         exchange.allreduce(shard.largest_degree, max),
         n_weights > 0,
         masses is not None,
+        (*ids.columns,),
         n_arcs // 2,
         n_blocks,
         n_ghosts,
@@ -138,12 +136,23 @@ def build(
 
 def doubts_of_signs(n_negative: int, n_arcs: int) -> list[Doubt]:
     """Return the doubt about a graph in which so many of the arcs have a negative weight."""
+    if not n_negative:
+        return []
+    count = "no other" if n_negative == n_arcs else f"{n_negative // 2:,}"
     message = (
-        f"edges of negative weight are never matched, and the graph has {n_negative // 2:,}; "
+        f"edges of negative weight are never matched, and the graph has {count}; "
         f"{option('minimize', True)} takes weights as costs, and {option('absolute', True)} "
         "matches by magnitude"
     )
-    return [Doubt(NEGATIVE, "maximize", message)] if n_negative else []
+    return [Doubt("all negative" if n_negative == n_arcs else NEGATIVE, "maximize", message)]
+
+
+def with_sense(summary: Summary, options: ReadOptions) -> Summary:
+    """Return the summary, which refuses the heaviest matching if the weights were read as costs."""
+    if options.costs and options.reads_weights:
+        message = f"the weights are costs, so a matching needs {option('minimize', True)}"
+        summary.notes.doubts.insert(0, Doubt("costs", "maximize", message))
+    return summary
 
 
 def _chained(lists: list[list[Any]]) -> list[Any]:

@@ -29,6 +29,8 @@ from distgraph.io._options import DUPLICATES
 _ARCS_PER_BUCKET = 1 << 15
 _BUCKETS_PER_WORKER = 256
 _MAX_BUCKETS = 1 << 20
+ROUNDING = 1e-12
+"""Weights within this share of each other count as equal, as in a computed symmetric matrix."""
 _MAX, _SUM = map(DUPLICATES.index, ("max", "sum"))
 
 
@@ -90,6 +92,7 @@ class RowBuilder:
         self._bounds = offsets_of(sizes)
         self._cursors = self._bounds[:-1].copy()
         self._lock = threading.Lock()
+        self.has_unequal_repeats = False
         self._arcs = np.empty(self._bounds[-1], np.uint64)
         self._weights = np.empty(self._bounds[-1] if weighted else 0)
 
@@ -115,7 +118,8 @@ class RowBuilder:
             degrees = indptr[1 + (part.start << shift) :]
             part_bounds = bounds[part.start : part.stop + 1]
             buffers = arcs, weights, part_bounds, degrees, ends[part]
-            _sort_and_merge(buffers, shift, column_bits, DUPLICATES.index(rule))
+            if _sort_and_merge(buffers, shift, column_bits, DUPLICATES.index(rule)):
+                self.has_unequal_repeats = True
 
         threads.split(sort, len(ends), grain=16)
         np.cumsum(indptr, out=indptr)
@@ -216,22 +220,26 @@ def _ascending_sum(values: HostArray, low: int, high: int) -> float:
 
 
 @inline
-def _merged(values: HostArray, low: int, high: int, rule: int) -> float:
+def _merged(values: HostArray, low: int, high: int, rule: int) -> tuple[float, bool]:
+    """Return the weight that some repeats merge to, and whether that drops an unequal one."""
     if rule == _SUM:
-        return _ascending_sum(values, low, high)
+        return _ascending_sum(values, low, high), False
     least = largest = values[low]
     for at in range(low + 1, high):
         least, largest = min(least, values[at]), max(largest, values[at])
-    return largest if rule == _MAX else least
+    return largest if rule == _MAX else least, largest - least > ROUNDING * abs(largest)
 
 
 @allocating_kernel
 def _sort_and_merge(
     buffers: tuple[HostArray, ...], shift: int, column_bits: int, rule: int
-) -> None:
-    """Sort each bucket and merge its repeats in place. Fill in ``degrees`` and the new ``ends``."""
+) -> bool:
+    """Sort each bucket and merge its repeats in place. Fill in ``degrees`` and the new ``ends``.
+
+    Return whether any repeats were unequal.
+    """
     arcs, weights, bounds, degrees, ends = buffers
-    weighted = len(weights) > 0
+    weighted, any_unequal = len(weights) > 0, False
     largest = 0
     for bucket in range(len(ends)):
         largest = max(largest, bounds[bucket + 1] - bounds[bucket])
@@ -247,10 +255,14 @@ def _sort_and_merge(
             if at + 1 == size or keys[at] != keys[at + 1]:
                 arcs[end] = keys[at]
                 degrees[(bucket << shift) + signed(keys[at] >> np.uint64(column_bits))] += 1
-                if weighted:
-                    weights[end] = values[at] if at == low else _merged(values, low, at + 1, rule)
+                if weighted and at == low:
+                    weights[end] = values[at]
+                elif weighted:
+                    weights[end], is_unequal = _merged(values, low, at + 1, rule)
+                    any_unequal |= is_unequal
                 end, low = end + 1, at + 1
         ends[bucket] = end
+    return any_unequal
 
 
 @kernel

@@ -6,7 +6,6 @@ more than a fraction of the blocks' memory for its temporary arrays.
 """
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from distgraph.devices._cuda import SUM_PROGRAM, CudaDevice
 from distgraph.devices._segments import offsets_of, piece_length
 from distgraph.devices._threads import Threads
 from distgraph.graph._partition import Rows
-from distgraph.ingest._csr import Edges, RowBuckets
+from distgraph.ingest._csr import ROUNDING, Edges, RowBuckets
 
 _HALF = np.uint64(32)
 
@@ -58,6 +57,7 @@ class CudaRowBuilder:
         self._first_arcs = self._xp.asarray(self._first_rows.astype(np.uint64) << _HALF)
         self._ranges: list[list[list[DeviceArray]]] = [[] for _ in self._first_rows[1:]]
         self._waiting: list[Edges] = []
+        self.has_unequal_repeats = False
 
     def add(self, edges: Edges) -> None:
         """Add the arcs of these edges that fall in its buckets."""
@@ -74,7 +74,7 @@ class CudaRowBuilder:
         starts, columns, weights = [], [xp.empty(0, np.uint32)], [xp.empty(0, np.float64)]
         for low, high in pairwise(self._first_rows.tolist()):
             parts = self._ranges.pop(0) or [[xp.empty(0, np.uint64)]]
-            arcs, *values = _merged(xp, rule, *map(xp.concatenate, zip(*parts, strict=True)))
+            arcs, *values = self._merged(rule, *map(xp.concatenate, zip(*parts, strict=True)))
             del parts
             firsts = xp.arange(low, high, dtype=np.uint64) << _HALF
             starts.append(xp.searchsorted(arcs, firsts) + n_arcs)
@@ -104,20 +104,24 @@ class CudaRowBuilder:
             if low < high:  # A copy can be freed by itself.
                 parts.append([column[low:high].copy() for column in (arcs, *values)])
 
-
-def _merged(xp: Any, rule: str, arcs: DeviceArray, *weights: DeviceArray) -> list[DeviceArray]:
-    """Return the distinct arcs in order, and each one's merged weight if there are weights."""
-    if not weights or not len(arcs):
-        return [xp.unique(arcs)]
-    # A float's bits order as it does, once a negative one has its other bits flipped.
-    bits = weights[0].view(np.int64)
-    order = xp.argsort(bits ^ (bits >> 63 & np.int64(2**63 - 1)))
-    order = order[xp.argsort(arcs[order], kind="stable")]
-    arcs = arcs[order]
-    is_bound = xp.concatenate([xp.full(1, True), arcs[1:] != arcs[:-1], xp.full(1, True)])
-    ends = xp.flatnonzero(is_bound[:-1] if rule == "min" else is_bound[1:])
-    if rule != "sum":
-        return [arcs[ends], weights[0][order[ends]]]
-    totals, count = xp.empty(len(ends), np.float64), np.int64(len(ends))
-    CudaDevice().launch(SUM_PROGRAM, "sum_runs", len(ends), weights[0][order], ends, count, totals)
-    return [arcs[ends], totals]
+    def _merged(self, rule: str, arcs: DeviceArray, *weights: DeviceArray) -> list[DeviceArray]:
+        """Return the distinct arcs in order, and each one's merged weight if there are weights."""
+        xp = self._xp
+        if not weights or not len(arcs):
+            return [xp.unique(arcs)]
+        # A float's bits order as it does, once a negative one has its other bits flipped.
+        bits = weights[0].view(np.int64)
+        order = xp.argsort(bits ^ (bits >> 63 & np.int64(2**63 - 1)))
+        order = order[xp.argsort(arcs[order], kind="stable")]
+        arcs = arcs[order]
+        is_bound = xp.concatenate([xp.full(1, True), arcs[1:] != arcs[:-1], xp.full(1, True)])
+        ends = xp.flatnonzero(is_bound[1:])
+        if rule != "sum":
+            least, largest = weights[0][order[is_bound[:-1]]], weights[0][order[ends]]
+            self.has_unequal_repeats |= bool((largest - least > ROUNDING * abs(largest)).max())
+            return [arcs[ends], largest if rule == "max" else least]
+        totals, count = xp.empty(len(ends), np.float64), np.int64(len(ends))
+        CudaDevice().launch(
+            SUM_PROGRAM, "sum_runs", len(ends), weights[0][order], ends, count, totals
+        )
+        return [arcs[ends], totals]

@@ -2,31 +2,30 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, count, islice, pairwise
+from itertools import count, islice
 
 import numpy as np
 import pyarrow as pa
 
-from distgraph._errors import InputError, option
 from distgraph._progress import Progress
-from distgraph._types import HostArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import POOL_FACTOR, fits_gpu
-from distgraph.graph._doubts import Doubt
-from distgraph.graph._ids import IdScheme
+from distgraph.graph._ids import IS_SOURCE, NOT_HERE, WEIGHT, Ids, IdScheme
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._summary import Notes
 from distgraph.ingest._build import Loading
 from distgraph.ingest._csr import Edges
-from distgraph.ingest._doubts import counts_the_rest, lists_no_end, share_an_index, stray_id
 from distgraph.ingest._memory import GraphSize, in_blocks
 from distgraph.ingest._merge import Merged
-from distgraph.ingest._numbering import SortedIds, device_to_number_on, number, unify
+from distgraph.ingest._numbering import SortedIds, hand_to_owners, number, unify
+from distgraph.ingest._owners import to_owners
 from distgraph.ingest._ranking import TEXT
 from distgraph.ingest._repeats import sum_repeats
+from distgraph.ingest._review import Review
 from distgraph.io._options import ReadOptions
-from distgraph.io._source import UNTYPED, Batch, IdValues, Source
+from distgraph.io._source import UNTYPED, Batch, IdValues, Source, narrowed
 
 _DEALT_AT_ONCE = 4
 _Columns = tuple[IdValues | None, IdValues | None, HostArray | None]
@@ -34,31 +33,31 @@ _Columns = tuple[IdValues | None, IdValues | None, HostArray | None]
 
 
 class Entries:
-    """One worker's entries. All workers call `read`, `number`, `cleaned` and `reviewed` in turn."""
+    """One worker's entries. All workers call the public methods together, in their order here."""
 
     def __init__(self, loading: Loading, source: Source, options: ReadOptions) -> None:
         self._loading, self._exchange = loading, loading.exchange
         self._source, self._options = source, options
-        self._bipartite = options.bipartite or source.bipartite
+        self._bipartite = source.is_bipartite(options.bipartite)
+        self._review = Review(self._exchange, source, options)
         self._ends: tuple[list[IdValues], list[IdValues]] = ([], [])
         self._weights: list[HostArray | None] = []
         self._vertices: tuple[list[IdValues], list[IdValues]] = ([], [])
-        self._found: dict[str, Doubt] = {}
-        """The first doubt of each kind in this worker's batches."""
-        self._notes = Notes(doubts=[*source.doubts], warnings=[*source.warnings])
-        self._n_declared = self._n_read = 0
-        self._is_weighted = False
-        asked = options.duplicates if options.reads_weights else "max"
+        self._values: list[tuple[HostArray, HostArray]] = []
+        self._sides: list[SortedIds] = []
+        self._sources: HostArray | None = None
+        self._n_declared = self._n_read = self._n_absent = self._n_merged = 0
+        self._is_weighted = self._has_sound_weights = False
+        asked, best = options.duplicates, "min" if options.costs else "max"
         self._sums_first = source.may_repeat and asked in (None, "sum")
-        self._notes.duplicates = "sum" if self._sums_first else asked or "max"
-        self.rule = "max" if asked is None or (source.shape and asked == "sum") else asked
+        self._review.notes.duplicates = "sum" if self._sums_first else asked or best
+        self.rule = (
+            best if asked is None or (asked == "sum" and source.layout != "edges") else asked
+        )
         """How the rows are to merge what is left: a matrix's two directions are never added."""
 
     def read(self, batches: Iterable[Batch], is_dealt: bool) -> None:
-        """Keep this worker's batches, and note the first bad weight on any worker.
-
-        With ``is_dealt``, the workers first share evenly what all of them read.
-        """
+        """Keep this worker's batches. With ``is_dealt``, the workers first share them evenly."""
         exchange, source, n_entries, n_bytes = self._exchange, self._source, 0, 0
         buffers, noted = source.buffer_bytes(self._loading.threads.count), map(self._noted, batches)
         for columns in _dealt(exchange, noted) if is_dealt else noted:
@@ -74,160 +73,165 @@ class Entries:
             # What a file declares, or its size suggests, may be too low.
             self._loading.budget.require_held(n_bytes + min(buffers + 8 * n_entries, 8 * n_bytes))
             self._report(n_entries * exchange.n_workers)
-        has_weights = exchange.allreduce(any(one is not None for one in self._weights), any)
-        is_bad = self._take_up("bad weight")
-        self._is_weighted = has_weights and not is_bad
-        if is_bad and self._options.filters:
-            self._notes.require("weights")
-        for doubt in source.suspicions:
-            if doubt.code == "no weights" and not (is_bad or has_weights):
-                raise InputError(str(doubt.message))
-        if self._options.filters and not (has_weights or source.weighted):
-            self._notes.warnings.append(
-                f"{source.name}: no weights were read, so the thresholds saw every edge as "
-                f"weighing 1; {option('weight')} chooses a column"
-            )
+        counts = [n_entries, self._n_declared, any(one is not None for one in self._weights)]
+        self._n_read, self._n_declared, n_weighted = exchange.allreduce_sum(
+            np.array(counts)
+        ).tolist()
+        self._has_sound_weights = self._review.check_weights(n_weighted > 0, self._n_read > 0)
+        self._is_weighted = n_weighted > 0 and self._has_sound_weights
+        self._review.check_first_vertices(self._ends)
 
-    def number(self) -> tuple[IdScheme, list[SortedIds]]:
-        """Turn ids into indices. Return the scheme and, for a table, each side's sorted ids."""
-        bipartite = self._bipartite
-        if self._source.shape:
-            scheme = self._source.scheme(bipartite)
+    def number(self) -> IdScheme:
+        """Turn ids into indices, and return how the graph names its vertices."""
+        source, shape = self._source, self._source.shape
+        if shape and not self._options.induced:
+            scheme = source.scheme(self._bipartite)
             dtype = index_dtype(scheme.n_vertices)
             for at, targets in enumerate(self._ends[1] if scheme.n_rows else ()):
                 self._ends[1][at] = targets.astype(dtype) + dtype(scheme.n_rows)
-            return scheme, []
-
-        held = [self._ends[0], self._vertices[0], self._ends[1], self._vertices[1]]
-        cuts = [0, *accumulate(map(len, held))]
-        columns = [*chain(*held)]
-        for some in held:
-            some.clear()
-        kind = unify(self._exchange, columns, TEXT in self._source.id_types)
-        device = device_to_number_on(self._loading, columns, kind)
-        groups = [columns[: cuts[2]], columns[cuts[2] :]] if bipartite else [columns]
-        del columns
-        sides, bounds = [], [0]
-        for group in groups:
-            side, n_ids = number(self._exchange, device, group, kind, bounds[-1])
-            sides.append(side)
+            return scheme
+        if shape:  # A part of a numbered graph is a table of the numbers.
+            for ends in self._ends:
+                ends[:] = [narrowed(one.astype(np.int64) + shape.base) for one in ends]
+        types, bounds = [], [0]
+        for sides in ([0], [1]) if self._bipartite else ([0, 1],):
+            own_type, n_ids = self._number_side(sides, bounds[-1])
+            types.append(own_type)
             bounds.append(bounds[-1] + n_ids)
-        columns = [*chain(*groups)]
-        for some, (low, high) in zip(held, pairwise(cuts), strict=True):
-            some += columns[low:high]
-        self._add_warnings(kind, sides, bounds[-1])
-        self._vertices = [], []
-        types = set(self._source.id_types)
-        shown_type = types.pop() if len(types) == 1 and UNTYPED not in types else kind
-        return IdScheme(bounds[-1], bounds[1] if bipartite else None, None, shown_type), sides
+        is_negative = any(
+            one.ids.type == pa.int64() and len(one.ids) and one.ids[0].as_py() < 0
+            for one in self._sides
+        )
+        is_text = TEXT in types or (
+            pa.uint64() in types and self._exchange.allreduce(is_negative, any)
+        )
+        return IdScheme.of(bounds[-1], bounds[1] if self._bipartite else None, None, types, is_text)
 
     def device_to_build_on(self, n_vertices: int) -> Device:
         """Return this worker's GPU if its pool can hold twice the blocks, or else the CPU."""
         loading, n_workers = self._loading, self._exchange.n_workers
-        n_entries = self._exchange.allreduce_sum(sum(map(len, self._ends[0])))
-        size, n_blocks = (
-            GraphSize(n_vertices, n_entries, self._is_weighted, cut=1),
-            loading.placement.n_blocks or n_workers,
-        )
-        needed = (
-            2 * POOL_FACTOR * in_blocks(size, n_blocks).bytes_for(size.share(n_workers, n_blocks))
-        )
-        fits = fits_gpu(self._exchange, needed, loading.device) and n_vertices < 2**31
-        return loading.device if fits else loading.host
+        n_blocks = loading.placement.n_blocks or n_workers
+        size = GraphSize(n_vertices, self._n_read, self._is_weighted, cut=1)
+        blocks = in_blocks(size, n_blocks).bytes_for(size.share(n_workers, n_blocks))
+        fits = fits_gpu(self._exchange, 2 * POOL_FACTOR * blocks, loading.device)
+        return loading.device if fits and n_vertices < 2**31 else loading.host
 
     def cleaned(self, device: Device, n_vertices: int) -> deque[Edges]:
-        """Return, on a device, the edges that the thresholds keep. Loops are only counted here."""
-        dtype, options, xp = index_dtype(n_vertices), self._options, device.xp
-        counts_rows = self.rule == "sum" and not any(
-            d.concerns == "weights" for d in self._notes.doubts
-        )
-        edges: deque[Edges] = deque()
-        while self._weights:
-            sources, targets = (device.adopt(ends.pop(), dtype) for ends in self._ends)
-            if (weights := self._weights.pop()) is None or not self._is_weighted:
-                weights = xp.full(len(sources) * (counts_rows or options.filters), 1.0)
-            edges.append(Edges(sources, targets, device.adopt(weights)))
-        n_read = sum(len(part.sources) for part in edges)
+        """Return, on a device, the edges that the options keep. Loops are only counted here."""
+        options, edges = self._options, deque(self._present(device, n_vertices))
+        self._sources = self._review.check_ends(device, edges, self._vertices, self._n_read)
+        self._vertices = [], []
         if self._sums_first and self._is_weighted:
             sum_repeats(self._loading, device, edges, n_vertices)
-        n_filtered, n_loops, (lowest, highest) = 0, 0, options.limits
+        n_loops = n_kept = 0
+        n_offered = self._n_absent + sum(len(part.sources) for part in edges)
+        lowest, highest = self._limits()
         for _ in range(len(edges)):
             part = edges.popleft()
             part = part._replace(weights=abs(part.weights)) if options.absolute else part
             if options.filters:
-                kept = xp.flatnonzero((lowest <= part.weights) & (part.weights <= highest))
-                n_filtered += len(part.sources) - len(kept)
-                part = Edges._make(column[kept] for column in part)
+                part = _kept(device, part, (lowest <= part.weights) & (part.weights <= highest))
             n_loops += device.count(part.sources == part.targets)
+            n_kept += len(part.sources)
             edges.append(part)
-        counts = self._exchange.allreduce_sum(
-            np.array([self._n_declared, n_read, n_filtered, n_loops])
+        counts, notes = (
+            np.array([n_offered - n_kept, n_loops, n_kept - n_loops]),
+            self._review.notes,
         )
-        self._n_declared, self._n_read, self._notes.filtered, self._notes.loops = counts.tolist()
+        notes.filtered, notes.loops, self._n_merged = self._exchange.allreduce_sum(counts).tolist()
         return edges
 
-    def reviewed(self, merged: Merged) -> Notes:
-        """Return the notes, with what the counts show. Raise if a file's own counts are wrong."""
-        source, notes, n_read = self._source, self._notes, self._n_read
-        notes.repeats = n_read - notes.filtered - notes.loops - merged.n_edges
-        notes.doubts += merged.doubts
-        if source.check_counts:
-            as_listed = not (self._options.filters or self._bipartite)
-            source.check_counts(self._n_declared, notes.repeats if as_listed else None)
-        if source.shape is None and 2 * notes.loops > n_read:
-            notes.warnings.append(
-                f"{source.name}: {notes.loops:,} of {n_read:,} rows are loops, which were dropped. "
-                f"If the columns number two different tables, pass {option('bipartite', True)}"
-            )
-        for doubt in source.suspicions:
-            if doubt.code == "counts" and counts_the_rest(doubt.subject, n_read, notes.repeats):
-                notes.doubts.append(doubt)
-        return notes
+    def finish(self, scheme: IdScheme, merged: Merged) -> tuple[Ids, Notes]:
+        """Return the ids of the vertices that this worker now owns, and the notes."""
+        exchange = self._exchange
+        notes = self._review.conclude(merged, self._n_read, self._n_declared, self._n_merged)
+        listed = (
+            hand_to_owners(exchange, self._sides, merged.bounds, scheme) if self._sides else None
+        )
+        self._sides = []
+        ids = Ids.of(scheme, merged.bounds, exchange.worker, listed)
+        if self._sources is not None:
+            flags = ids.columns[IS_SOURCE] = np.zeros(ids.stop - ids.start, np.bool_)
+            flags[to_owners(exchange, ids, self._sources)[0] - ids.start] = True
+        if scheme.base is not None and exchange.allreduce(bool(self._values), any):
+            own = zip((np.empty(0, np.int64), np.empty(0)), *self._values, strict=True)
+            indices, values = to_owners(exchange, ids, *map(np.concatenate, own))
+            # A vertex that the file gives no weight weighs 1, and one that it gives two the larger.
+            weights = ids.columns[WEIGHT] = np.ones(ids.stop - ids.start)
+            order = np.argsort(values)
+            weights[indices[order] - ids.start] = values[order]
+        return ids, notes
+
+    def _number_side(self, sides: list[int], first_index: int) -> tuple[pa.DataType, int]:
+        """Number one set of vertices, and return the type of its ids and how many there are."""
+        source, options = self._source, self._options
+        held = [*(self._vertices[side] for side in sides), *(self._ends[side] for side in sides)]
+        lengths, columns = [*map(len, held)], [column for some in held for column in some]
+        for some in held:
+            some.clear()
+        types = set().union(*(source.id_types[side] for side in sides))
+        is_text = options.text_ids or TEXT in types
+        kind = unify(self._exchange, columns, is_text)
+        only = (
+            sum(lengths[: len(sides)]) if options.induced and source.lists_sides[sides[0]] else None
+        )
+        numbered, n_ids = number(self._loading, columns, kind, first_index, only)
+        for some, length in zip(held, lengths, strict=True):
+            some += columns[:length]
+            del columns[:length]
+        self._sides.append(numbered)
+        self._review.check_ids(numbered.ids, may_stray=not is_text)
+        is_typed = len(types) == 1 and UNTYPED not in types and kind != TEXT
+        return types.pop() if is_typed else kind, n_ids
+
+    def _present(self, device: Device, n_vertices: int) -> Iterator[Edges]:
+        """Yield the entries, without those that have an unlisted end or an infinite cost."""
+        dtype, options = index_dtype(n_vertices), self._options
+        counts_rows = self.rule == "sum" and self._has_sound_weights and options.reads_weights
+        while self._weights:
+            wide = np.int64 if options.induced else dtype
+            sources, targets = (device.adopt(ends.pop(), wide) for ends in self._ends)
+            if (weights := self._weights.pop()) is None or not self._is_weighted:
+                weights = device.xp.full(len(sources) * (counts_rows or options.filters), 1.0)
+            part = Edges(sources, targets, device.adopt(weights))
+            if options.induced:
+                part = _kept(device, part, (sources > NOT_HERE) & (targets > NOT_HERE))
+            if options.costs and len(part.weights):
+                part = _kept(device, part, part.weights < np.inf)
+            self._n_absent += len(sources) - len(part.sources)
+            if len(part.sources):
+                sources, targets = (device.adopt(ends, dtype) for ends in part[:2])
+                yield Edges(sources, targets, part.weights)
+
+    def _limits(self) -> tuple[float, float]:
+        """Return the thresholds at the precision in which the weights were stored."""
+        with np.errstate(over="ignore"):
+            rounded = [
+                [*map(kind, self._options.limits)] for kind in self._source.weight_types or [float]
+            ]
+        return float(min(low for low, _ in rounded)), float(max(high for _, high in rounded))
 
     def _noted(self, batch: Batch) -> _Columns:
         """Return a batch's columns, having noted what only the worker that read it can know."""
         self._n_declared += len(batch.sources) if batch.entries is None else batch.entries
-        for doubt in batch.doubts:
-            self._found.setdefault(doubt.code, doubt)
+        self._review.note(batch.doubts)
+        if batch.values:
+            self._values.append(batch.values)
         if batch.side:
             return None, batch.sources, None
         return batch.sources, batch.targets, batch.weights
-
-    def _take_up(self, code: str) -> bool:
-        """Note the first doubt of a kind in any worker's batches. Return whether there is one."""
-        own = self._found.pop(code, None)
-        found = self._exchange.allgather(own and own._replace(message=str(own.message)))
-        self._notes.doubts += [*filter(None, found)][:1]
-        return any(found)
 
     def _report(self, n_entries: int) -> None:
         expected = self._source.expected_entries
         share = min(n_entries / expected, 1) if expected else None
         self._exchange.report(Progress("loading", f"about {n_entries:,} entries read", share))
 
-    def _add_warnings(self, kind: pa.DataType, sides: list[SortedIds], n_vertices: int) -> None:
-        exchange, source, bipartite = self._exchange, self._source, self._bipartite
-        if kind == TEXT or not n_vertices:
-            self._take_up("comment")
-        if not self._take_up("header") and kind == TEXT and TEXT not in source.id_types:
-            strays = [stray_id(exchange, side.ids) for side in sides]
-            self._notes.warnings += [
-                f"{source.name}: {stray} stands among ids that are integers, so it is a vertex and "
-                "all ids are text; correct or remove the rows that have it"
-                for stray in filter(None, strays)
-            ][:1]
-        if bipartite and TEXT in source.id_types and any(map(pa.types.is_integer, source.id_types)):
-            self._notes.warnings.append(
-                f"{source.name}: one side's ids are text, so the other's integers became text too; "
-                "convert them yourself to silence this"
-            )
-        for doubt in source.suspicions:
-            if doubt.code == "shared ids" and share_an_index(exchange, *self._ends):
-                self._notes.doubts.append(doubt)
-            if doubt.code == "no end listed":
-                ends = self._ends[doubt.subject] if bipartite else [*chain(*self._ends)]
-                if lists_no_end(exchange, self._vertices[doubt.subject], ends):
-                    self._notes.doubts.append(doubt)
+
+def _kept(device: Device, edges: Edges, is_kept: DeviceArray) -> Edges:
+    at = device.xp.flatnonzero(is_kept)
+    if len(at) == len(edges.sources):
+        return edges
+    return Edges._make(column[at] if len(column) else column for column in edges)
 
 
 def _dealt(exchange: Exchange, batches: Iterator[_Columns]) -> Iterator[_Columns]:

@@ -23,7 +23,7 @@ from distgraph.devices._segments import offsets_of
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, LocalTeam, WorkerLocal
-from distgraph.graph._ids import IdScheme
+from distgraph.graph._ids import Ids, IdScheme
 from distgraph.graph._partition import Rows, blocks_per_worker, work_bounds
 from distgraph.graph._summary import Notes, Summary
 from distgraph.ingest._build import Destination, Loaded, Loading, doubts_of_signs
@@ -67,7 +67,7 @@ def load_symmetric(to: Destination, source: Source, options: ReadOptions) -> Sum
 def suits(source: Source, options: ReadOptions) -> bool:
     """Return whether a matrix would be a graph's rows as it stands, if it were symmetric."""
     n_rows, n_columns, _ = source.shape or (0, 0, 0)
-    is_plain = not (options.filters or options.bipartite or source.bipartite)
+    is_plain = not (options.filters or options.induced or options.bipartite or source.bipartite)
     return is_plain and 0 < n_rows == n_columns < 2**32
 
 
@@ -155,7 +155,7 @@ def _load(
     parts.clear()
     n_arcs, n_entries, n_negative = exchange.allreduce_sum(np.array(totals)).tolist()
     notes = Notes(n_entries - n_arcs, n_arcs // 2, doubts=doubts_of_signs(n_negative, n_arcs))
-    return Loaded(rows, bounds, scheme, notes)
+    return Loaded(rows, bounds, Ids.of(scheme, bounds, exchange.worker), notes)
 
 
 def _copy(

@@ -35,8 +35,10 @@ def load_own_rows(to: Destination, own: Source, options: ReadOptions) -> Summary
     team, (n_rows, n_columns, _) = to.team, own.shape or (0, 0, 0)
     matrix = own.compressed if n_rows else _NO_ROWS
     is_sound = matrix and can_be_cut(matrix, n_rows) and (np.diff(matrix.indptr) >= 0).all()
-    facts = n_rows, n_columns, own.expected_entries, is_sound, own.may_repeat
-    heights, widths, sizes, are_sound, may_repeat = zip(*team.run(lambda _: facts), strict=True)
+    facts = n_rows, n_columns, own.expected_entries, is_sound, own.may_repeat, own.weight_types
+    heights, widths, sizes, are_sound, may_repeat, types = zip(
+        *team.run(lambda _: facts), strict=True
+    )
     bounds, width = offsets_of(np.array(heights)), max(widths)
     if len(differing := {one for one, height in zip(widths, heights, strict=True) if height}) > 1:
         raise InputError(f"the ranks' rows must all have as many columns, not {sorted(differing)}")
@@ -46,9 +48,11 @@ def load_own_rows(to: Destination, own: Source, options: ReadOptions) -> Summary
             f"its own rows of a square matrix; for another shape, pass {option('bipartite', True)}"
         )
     shape = checked_shape(int(bounds[-1]), width, 0, own.name)
-    whole = replace(own, parts=Parts(), shape=shape, compressed=None, weighted=True)
+    whole = replace(
+        own, parts=Parts(), shape=shape, compressed=None, weighted=True, layout="sparse"
+    )
     whole.expected_entries, whole.may_repeat = sum(sizes), any(may_repeat)
-    summary = None
+    whole.weight_types, summary = set().union(*types), None
     if not options.bipartite and (to.placement.n_blocks or team.n_workers) >= team.n_workers:
         to = to._replace(placement=replace(to.placement, bounds=(owned := on_tile_bounds(bounds))))
         if all(are_sound) and suits(whole, options):

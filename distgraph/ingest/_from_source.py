@@ -12,13 +12,12 @@ from distgraph.devices._select import wants_gpu
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import UNCHECKED_BYTES
 from distgraph.engine._team import Each, WorkerLocal
-from distgraph.graph._summary import Summary
+from distgraph.graph._summary import Notes, Summary
 from distgraph.ingest._build import Destination, Loaded, Loading, Placement
 from distgraph.ingest._entries import Entries
 from distgraph.ingest._from_matrix import load_symmetric
 from distgraph.ingest._memory import Budget, GraphSize, Reading, loading_bytes
 from distgraph.ingest._merge import merge_rows
-from distgraph.ingest._numbering import hand_to_owners
 from distgraph.ingest._sharing import deal_out, own_batches, share_out
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import BATCH_ROWS, Batch, Parts, Piece, Source, narrowed, vertex_batch
@@ -33,6 +32,8 @@ def load_source(
 
     ``shares`` has each worker's pieces, if they are not the source's own, shared out by size.
     """
+    if options.filters:
+        Notes(doubts=source.doubts).require("scores")
     if summary := load_symmetric(to, source, options):
         return summary
     team, sent = to.team, to.team.hold()
@@ -68,7 +69,7 @@ def readings_of(source: Source, threads: Sequence[int]) -> list[Reading]:
     ]
 
 
-def declared_size(source: Source, bipartite: bool) -> GraphSize:
+def declared_size(source: Source, bipartite: bool | None) -> GraphSize:
     """Return what is known of a source's size before any of it is read."""
     n_vertices = max(sum(source.vertex_counts), source.expected_vertices)
     if source.shape:
@@ -117,18 +118,17 @@ def _load(
     batches = own_batches(sent.get(), pieces, loading.threads)
     entries.read(chain(batches, _counted_vertices(exchange, source)), is_dealt)
     exchange.report(Progress("loading", "numbering the vertices"))
-    scheme, sides = entries.number()
+    scheme = entries.number()
     device = entries.device_to_build_on(scheme.n_vertices)
     edges = entries.cleaned(device, scheme.n_vertices)
     loading.threads.stop()
     exchange.report(Progress("loading", "sorting the edges"))
     merged = merge_rows(loading, device, edges, scheme.n_vertices, entries.rule)
-    notes = entries.reviewed(merged)
-    listed = hand_to_owners(exchange, sides, merged.bounds) if sides else None
-    return Loaded(merged.rows, merged.bounds, scheme, notes, listed)
+    return Loaded(merged.rows, merged.bounds, *entries.finish(scheme, merged))
 
 
 def _counted_vertices(exchange: Exchange, source: Source) -> Iterator[Batch]:
     for side, count in enumerate(source.vertex_counts):
         for start in range(0, count, BATCH_ROWS)[exchange.worker :: exchange.n_workers]:
-            yield vertex_batch(narrowed(np.arange(start, min(start + BATCH_ROWS, count))), side)
+            ids = np.arange(start, min(start + BATCH_ROWS, count))
+            yield vertex_batch(narrowed(ids + (source.shape.base if source.shape else 0)), side)

@@ -5,6 +5,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import IO
 
@@ -15,13 +16,18 @@ from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
 from distgraph.engine._memory import Footprint
 from distgraph.graph._arrow import text_array, to_arrow
+from distgraph.graph._doubts import TWO_TABLES
+from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows, blocks_per_worker, work_bounds
+from distgraph.graph._summary import Notes
 from distgraph.ingest._build import Loaded, Loading
 from distgraph.ingest._memory import GraphSize
+from distgraph.io._options import ReadOptions
 from distgraph.io.places._place import FOLDER, Place
 from distgraph.io.store import _manifest
 from distgraph.io.store._manifest import Manifest, damaged
 
+_CONVERT_AGAIN = ". A store keeps its reading, so convert the input again with that"
 _PER_VERTEX = Footprint(vertex=48)
 
 
@@ -32,12 +38,12 @@ def stored_size(manifest: Manifest, weighted: bool) -> GraphSize:
     return GraphSize(manifest.n_vertices, manifest.n_arcs // 2, weighted, id_bytes, is_listed)
 
 
-def open_store(loading: Loading, folder: Place, manifest: Manifest, reads_weights: bool) -> Loaded:
+def open_store(loading: Loading, folder: Place, manifest: Manifest, options: ReadOptions) -> Loaded:
     """Return this worker's part of a store, which the workers check together."""
     if folder.size() != FOLDER:
         raise InputError(f"{folder}: no such folder. On a cluster, every worker must see it")
     exchange, threads, placement = loading.exchange, loading.threads, loading.placement
-    weighted, budget = manifest.weighted and reads_weights, loading.budget
+    weighted, budget = manifest.weighted and options.reads_weights, loading.budget
     size, n_blocks = stored_size(manifest, weighted), placement.n_blocks or exchange.n_workers
     share = size.share(exchange.n_workers, n_blocks)
     resident = _PER_VERTEX.bytes_for(share)
@@ -66,8 +72,21 @@ def open_store(loading: Loading, folder: Place, manifest: Manifest, reads_weight
         listed = text_array(offsets, read("id_text", int(offsets[0]), int(offsets[-1])))
     elif manifest.base is None:
         listed = to_arrow(read("ids", start, stop)[start:stop])
-    masses = read("masses", start, stop)[start:stop] if manifest.vertex_arrays else None
-    return Loaded(rows, bounds, manifest.scheme, manifest.notes, listed, masses, buffer_for)
+    columns = {name: read(name, start, stop)[start:stop] for name in manifest.vertex_arrays}
+    masses, ids = columns.pop("masses", None), Ids(manifest.scheme, start, stop, listed, columns)
+    return Loaded(rows, bounds, ids, _notes_for(manifest, options), masses, buffer_for)
+
+
+def _notes_for(manifest: Manifest, options: ReadOptions) -> Notes:
+    """Return a store's notes, without the doubts that the options for opening it settle."""
+    notes, doubts = manifest.notes, []
+    for doubt in notes.doubts:
+        if doubt.code == TWO_TABLES and options.bipartite is False:
+            continue
+        if options.reads_weights or doubt.concerns == "match":
+            advice = "" if doubt.concerns == "maximize" else _CONVERT_AGAIN
+            doubts.append(doubt._replace(message=str(doubt.message).removesuffix(advice) + advice))
+    return replace(notes, doubts=doubts)
 
 
 def _mapped_whole(folder: Place, manifest: Manifest, name: str, low: int, high: int) -> HostArray:

@@ -38,6 +38,8 @@ class Merged(NamedTuple):
     bounds: HostArray
     """Each worker's first index, and then the number of vertices."""
     n_edges: int
+    has_unequal_repeats: bool
+    """Whether keeping the largest or the smallest weight has dropped another."""
     doubts: list[Doubt]
 
 
@@ -77,15 +79,15 @@ def merge_rows(
         threads.stream(builder.add, _delivered(exchange, device, edges, buckets, owners)), maxlen=0
     )
     rows = builder.finish(threads, rule)
-    counts = [len(rows.columns), 0, 0]
+    counts = [len(rows.columns), 0, 0, builder.has_unequal_repeats]
     for part in pieces_of(len(rows.weights)):
         counts[1] += device.count(rows.weights[part] < 0)
         counts[2] += rule == "sum" and not device.xp.isfinite(rows.weights[part]).all()
-    n_arcs, n_negative, overflows = exchange.allreduce_sum(np.array(counts)).tolist()
+    n_arcs, n_negative, overflows, n_unequal = exchange.allreduce_sum(np.array(counts)).tolist()
     doubts = doubts_of_signs(n_negative, n_arcs)
     if overflows:
         doubts.append(Doubt("overflow", "weights", "a sum of weights is too large for a float"))
-    return Merged(rows, first_rows[cuts], n_arcs // 2, doubts)
+    return Merged(rows, first_rows[cuts], n_arcs // 2, n_unequal > 0, doubts)
 
 
 def _delivered(

@@ -18,14 +18,15 @@ from distgraph.devices._device import Device
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import POOL_FACTOR, fits_gpu
 from distgraph.engine._sample_sort import sample_sort
-from distgraph.graph._arrow import own_copy, text_buffers, to_arrow, to_numpy
+from distgraph.graph._arrow import hex_text, own_copy, text_buffers, to_arrow, to_numpy
 from distgraph.graph._hashing import fnv1a
+from distgraph.graph._ids import INTEGER, Ids, IdScheme, held_type
 from distgraph.ingest._build import Loading
 from distgraph.ingest._memory import GraphSize, numbering_bytes
+from distgraph.ingest._owners import indices_of
 from distgraph.ingest._ranking import TEXT, dense_span, rank_locally, translate
 from distgraph.io._source import IdValues, narrowed
 
-INTEGER = r"^(0|-?[1-9][0-9]{0,19})(\.0+)?$"
 _GPU_BYTES_PER_ID = 32 * POOL_FACTOR
 """If no two ids are equal, each is held, sorted and ranked."""
 _SAMPLE_BITS = 6
@@ -43,7 +44,8 @@ def unify(exchange: Exchange, columns: list[IdValues], typed_as_text: bool) -> p
     """Convert the columns in place so that all workers' ids fit one type, and return that type.
 
     It is int64, uint64 or text. Text becomes integers if all of it reads as such, unless
-    ``typed_as_text``. All workers must call this.
+    ``typed_as_text``. Bytes become text if all of them are, and otherwise hexadecimal. All
+    workers must call this.
     """
     integers = None if typed_as_text else _as_integers(columns)
     filled = [column for column in integers or [] if len(column)]
@@ -53,26 +55,50 @@ def unify(exchange: Exchange, columns: list[IdValues], typed_as_text: bool) -> p
         np.array([integers is None, negative, huge], int)
     )
     if is_text or (negative and huge):
+        binary = [one for one in columns if getattr(one, "type", None) == pa.large_binary()]
+        is_hex = exchange.allreduce(not all(map(_is_utf8, binary)), any)
+        del binary
         for at, column in enumerate(columns):
-            is_arrow = isinstance(column, pa.Array)
-            columns[at] = column if is_arrow else to_arrow(on_host(column)).cast(TEXT)
+            column = column if isinstance(column, pa.Array) else to_arrow(on_host(column))
+            columns[at] = (
+                hex_text(column)
+                if is_hex and column.type == pa.large_binary()
+                else column.cast(TEXT)
+            )
         return TEXT
     columns[:] = integers or []
     return pa.uint64() if huge else pa.int64()
 
 
 def number(
+    loading: Loading, columns: list[IdValues], kind: pa.DataType, first_index: int, only: int | None
+) -> tuple[SortedIds, int]:
+    """Replace the ids in ``columns`` by their indices, which count from ``first_index``.
+
+    Return this worker's segment of the sorted ids, and the number of distinct ids on all workers.
+    With ``only``, so many of the columns list the vertices, and any other id becomes `NOT_HERE`.
+    All workers must call this.
+    """
+    exchange, device = loading.exchange, _device_to_number_on(loading, columns, kind)
+    if only is None:
+        return _number_all(exchange, device, columns, kind, first_index)
+    listed, others = columns[:only], columns[only:]
+    columns.clear()
+    own, count = _number_all(exchange, device, listed, kind, first_index)
+    scheme = IdScheme(first_index + count, None, None, kind)
+    segment = Ids(scheme, own.first_index, own.first_index + len(own.ids), own.ids)
+    translate(device, others, indices_of(exchange, segment, rank_locally(device, others, kind)))
+    columns += listed + others
+    return own, count
+
+
+def _number_all(
     exchange: Exchange,
     device: Device,
     columns: list[IdValues],
     kind: pa.DataType,
     first_index: int,
 ) -> tuple[SortedIds, int]:
-    """Replace the ids in ``columns`` by their indices, which count from ``first_index``.
-
-    Return this worker's segment of the sorted ids, and the number of distinct ids on all workers.
-    All workers must call this.
-    """
     distinct = rank_locally(device, columns, kind)
     if exchange.n_workers == 1 and not first_index:
         return SortedIds(0, distinct), len(distinct)
@@ -94,7 +120,7 @@ def number(
     return SortedIds(bounds[exchange.worker], merged), bounds[-1] - first_index
 
 
-def device_to_number_on(loading: Loading, columns: list[IdValues], kind: pa.DataType) -> Device:
+def _device_to_number_on(loading: Loading, columns: list[IdValues], kind: pa.DataType) -> Device:
     """Return the GPU if it can number these ids, or else the CPU. All workers must call this.
 
     Raise if a worker's CPU has too little memory for it.
@@ -135,7 +161,9 @@ def id_keys(column: IdValues) -> HostArray:
     return on_host(column).astype(np.uint64)
 
 
-def hand_to_owners(exchange: Exchange, sides: Sequence[SortedIds], bounds: HostArray) -> pa.Array:
+def hand_to_owners(
+    exchange: Exchange, sides: Sequence[SortedIds], bounds: HostArray, scheme: IdScheme
+) -> pa.Array:
     """Send each id to the worker that owns its vertex, and return the ids that this one owns.
 
     ``bounds`` is each worker's first index, then the number of vertices. All workers must call
@@ -145,6 +173,7 @@ def hand_to_owners(exchange: Exchange, sides: Sequence[SortedIds], bounds: HostA
         return sides[0].ids
     parts = []
     for first_index, ids in sides:
+        ids = ids.cast(held_type(scheme.type)) if len(sides) > 1 else ids
         cuts = (bounds - first_index).clip(0, len(ids)).tolist()
         parts += exchange.all_to_all([own_copy(ids[low:high]) for low, high in pairwise(cuts)])
     return pa.concat_arrays(parts)
@@ -165,6 +194,14 @@ def integers_in(text: pa.Array) -> HostArray | None:
         except pa.ArrowInvalid:
             continue
     return None
+
+
+def _is_utf8(binary: pa.Array) -> bool:
+    try:
+        binary.cast(TEXT)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _as_integers(columns: list[IdValues]) -> list[HostArray] | None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from distgraph._types import HostArray
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._arrow import own_copy, to_arrow, to_numpy
-from distgraph.graph._ids import NOT_HERE, Ids, count_up_to
+from distgraph.graph._ids import NOT_HERE, Ids, count_up_to, held_type, integer_ids
 
 
 def ids_of(exchange: Exchange, ids: Ids, indices: HostArray) -> tuple[pa.Array, HostArray]:
@@ -51,11 +51,22 @@ def labels_of(
 
 
 def indices_of(exchange: Exchange, ids: Ids, wanted: pa.Array, side: int = 0) -> HostArray:
-    """Return the index of each id on that side, or `NOT_HERE` if the graph has no such vertex."""
-    if ids.listed is None or exchange.n_workers == 1:
+    """Return the index of each id on that side, or `NOT_HERE` if the graph has no such vertex.
+
+    The ids may be of any type, even text where the side's are integers.
+    """
+    known = ids.on_side(side)[1]
+    kind = pa.int64() if known is None else known.type
+    if pa.types.is_integer(kind) and held_type(wanted.type) != kind:
+        integers, is_integer = integer_ids(wanted.cast(pa.large_string()), kind)
+        return np.where(is_integer, indices_of(exchange, ids, integers, side), NOT_HERE)
+    wanted = wanted.cast(kind)
+    if known is None:
         return replace(ids, start=0, stop=ids.scheme.n_vertices).find(wanted, side)
+    if exchange.n_workers == 1:
+        return ids.find(wanted, side)
     # Ids are sorted across the workers, so each worker's first one marks its range.
-    firsts = exchange.allgather(own_copy(ids.on_side(side)[1][:1]))
+    firsts = exchange.allgather(own_copy(known[:1]))
     holders = np.flatnonzero([*map(len, firsts)])
     if not len(holders):
         return np.full(len(wanted), NOT_HERE)

@@ -29,7 +29,7 @@ def sum_repeats(loading: Loading, device: Device, edges: deque[Edges], n_vertice
     for _ in range(len(edges)):
         sources, targets, weights = edges.popleft()
         edges.append(Edges(sources.astype(wide), targets.astype(wide) + wide(n_vertices), weights))
-    rows, _, _, doubts = merge_rows(loading, device, edges, 2 * n_vertices, "sum")
+    rows, *_, doubts = merge_rows(loading, device, edges, 2 * n_vertices, "sum")
     for doubt in doubts:
         if doubt.concerns == "weights":
             raise InputError(str(doubt.message))

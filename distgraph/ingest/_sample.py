@@ -35,9 +35,9 @@ def sampled_size(source: Source, size: GraphSize, bipartite: bool, n_blocks: int
         *(batch.sources for batch in batches),
         *(batch.targets for batch in batches),
     ]
-    kind = unify(LocalExchange(), columns, TEXT in source.id_types)
+    kind = unify(LocalExchange(), columns, any(TEXT in types for types in source.id_types))
     ends = np.concatenate([*map(id_keys, columns)]).view(np.int64).reshape(2, -1)
-    if bipartite or (source.shape and source.shape.n_rows != source.shape.n_columns):
+    if bipartite:
         ends[1] += ends[:1].max(1) + 1 - ends[1:].min(1)
     lengths = [sum(len(batch.sources) for batch in sample) for sample in samples]
     is_early = np.concatenate([np.arange(length) < length * 3 // 4 for length in lengths])

@@ -18,7 +18,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from distgraph._errors import InputError
-from distgraph.io._listing import list_files, passed_over, split_data
+from distgraph.io._listing import list_files, may_hold_edges, passed_over, split_data
 from distgraph.io.places._names import NO_OPTIONS, Storage, place_of
 from distgraph.io.places._place import Place
 
@@ -184,10 +184,12 @@ def _the_graph(file: File, names: list[str], warnings: list[str]) -> str:
             graph = paths.pop(candidates[0])
             extra = f"{graph.stem}_" if graph.name == f"{graph.parent.name}.mtx" else "/"
             unread += [name for name, path in paths.items() if not path.name.startswith(extra)]
+            if any(map(may_hold_edges, unread)):
+                break
             if unread:
                 warnings.append(f"{passed_over(file.name, unread)}, and read {graph}")
             return candidates[0]
     raise InputError(
-        f"{file.name} does not hold exactly one graph, but {sorted(paths)[:10]}; "
+        f"{file.name} does not hold exactly one graph, but {sorted(names)[:10]}; "
         "unpack it and name the file"
     )

@@ -53,11 +53,17 @@ def list_files(pattern: Place, warnings: list[str]) -> dict[Place, int]:
     skipped = [str(place) for place in dict.fromkeys(unread) if place not in sizes]
     if log := next(filter(None, map(_TABLE_LOG.search, skipped)), None):
         kind = "Delta" if log["delta"] else "Hudi"
-        warnings.append(
-            f"{pattern} holds a {kind} table, whose log was not read, so rows that it has deleted "
-            "or replaced are edges too; pass what its own library reads, or export that"
+        raise InputError(
+            f"{pattern} holds a {kind} table, whose files also have the rows that it has deleted "
+            "or replaced; pass what its own library reads, or export that"
         )
-    elif skipped:
+    if doubtful := [
+        name for name in skipped if not _HIDDEN.search(name.removeprefix(str(pattern)))
+    ]:
+        raise InputError(
+            f"{pattern}: {doubtful[0]} could be data or a note; name the files of edges as inputs"
+        )
+    if skipped:
         warnings.append(f"{passed_over(str(pattern), skipped)}; to read one, name it as an input")
     return sizes
 
@@ -85,6 +91,11 @@ def is_data(path: str) -> bool:
         return False
     is_note = re.match(r"(?i)licen[cs]e", name) or _KONECT_METADATA.match(name)
     return not is_note or bool(_TABLE.search(name))
+
+
+def may_hold_edges(name: str) -> bool:
+    """Return whether a file that is not hidden has the extension of a table or a matrix."""
+    return not _HIDDEN.search(name) and bool(_TABLE.search(name) or name.endswith((".txt", ".mtx")))
 
 
 def passed_over(holder: str, names: list[str]) -> str:

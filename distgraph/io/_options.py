@@ -1,15 +1,18 @@
 """`load`'s keywords for reading and cleaning, with their checks."""
 
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import TypeAlias
 
-from distgraph._arguments import one_of, refusal
+from distgraph._arguments import flag, one_of, refusal
 from distgraph._errors import InputError, option
 from distgraph.io.places._names import NO_OPTIONS, Storage
 
 Column: TypeAlias = str | int
+Columns: TypeAlias = Column | Sequence[Column]
 DUPLICATES = ("max", "sum", "min")
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}
 
@@ -23,11 +26,15 @@ class ReadOptions:
     header: bool | None = None
     separator: str | None = None
     decimal: str | None = None
-    source: Column | None = None
-    target: Column | None = None
+    comments: str | None = None
+    source: Columns | None = None
+    target: Columns | None = None
     weight: Column | bool | None = None
-    vertex_id: Column | None = None
-    bipartite: bool = False
+    vertex_id: Columns | None = None
+    text_ids: bool = False
+    bipartite: bool | None = None
+    induced: bool = False
+    costs: bool = False
     absolute: bool = False
     min_weight: float | None = None
     max_weight: float | None = None
@@ -39,6 +46,8 @@ class ReadOptions:
     """Whether the graph will be built on this process's GPU, so that its arrays can stay there."""
     sizes_ids: bool = True
     """Whether to measure text ids. Of several files, only the first is sampled."""
+    known_headers: tuple[list[str], ...] = ()
+    """The headers of the input's other files, which tell a part that holds no more than one."""
     allows_nul: bool = False
     """A NUL in an edge list is a sign of the wrong encoding, but a result's ids may hold one."""
     thorough: bool = False
@@ -46,12 +55,24 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         for name in ("source", "target", "weight", "vertex_id"):
-            column = getattr(self, name)
-            wrong_bool = isinstance(column, bool) and name != "weight"
-            if wrong_bool or not isinstance(column, str | Integral | None):
-                raise refusal(name, "a column's name or position", column)
-        if not isinstance(self.header, bool | None):
-            raise refusal("header", "True, False or None", self.header)
+            given, columns = getattr(self, name), self.columns(name)
+            is_wrong = any(
+                isinstance(one, bool) or not isinstance(one, str | Integral) for one in columns
+            )
+            if (
+                is_wrong
+                or (name == "weight" and columns[1:])
+                or (given is not None and name != "weight" and not columns)
+            ):
+                several = "" if name == "weight" else ", or a list of them"
+                raise refusal(name, f"a column's name or position{several}", given)
+        for name in ("header", "bipartite", "text_ids", "induced", "costs", "absolute"):
+            if (given := getattr(self, name)) is not None or name not in ("header", "bipartite"):
+                object.__setattr__(self, name, flag(name, given))
+        if not isinstance(self.comments, str | None) or not re.fullmatch("[!#-~]*", self.marks):
+            raise refusal(
+                "comments", "ASCII characters, other than blanks and quotes", self.comments
+            )
         if self.decimal not in [None, ".", ","]:
             raise refusal("decimal", "a point or a comma", self.decimal)
         if self.duplicates is not None:
@@ -59,13 +80,28 @@ class ReadOptions:
         if self.separator is not None:
             object.__setattr__(self, "separator", _checked_separator(self.separator))
         for name, bound in (("min_weight", self.min_weight), ("max_weight", self.max_weight)):
-            if bound is not None and (not isinstance(bound, Real) or math.isnan(bound)):
+            is_float = isinstance(bound, Real) and (
+                abs(bound) < 2**1023 or bound in (math.inf, -math.inf)
+            )
+            if bound is not None and not is_float:
                 raise refusal(name, "a number", bound)
         lowest, highest = self.limits
         if lowest > highest:
             raise InputError(
                 f"{option('min_weight', lowest)} is above {option('max_weight', highest)}"
             )
+
+    def columns(self, role: str) -> Sequence[Column]:
+        """Return the columns that the user has named for a role, if any."""
+        given = getattr(self, role)
+        if given is None or (role == "weight" and isinstance(given, bool)):
+            return []
+        return [*given] if isinstance(given, list | tuple) else [given]
+
+    @property
+    def marks(self) -> str:
+        """The characters that start a comment line."""
+        return "#%" if self.comments is None else self.comments
 
     @property
     def reads_weights(self) -> bool:

@@ -23,7 +23,7 @@ UNTYPED = pa.null()
 """The type of ids that are integers if all of them look so, and otherwise text."""
 
 IdValues: TypeAlias = HostArray | pa.Array
-"""A column of ids without nulls: integers in NumPy, or text as Arrow's ``large_string``."""
+"""A column of ids without nulls: integers in NumPy, or Arrow's large strings or binaries."""
 
 
 class UnsettledDialect(InputError):
@@ -49,9 +49,11 @@ class Batch:
     weights: HostArray | None = None
     doubts: list[Doubt] = field(default_factory=list)
     entries: int | None = None
-    """How many of the file's declared entries the batch accounts for, if not one per row."""
+    """How many declared entries, or cells of a dense array, it accounts for, if not one a row."""
     side: int = 0
     """1 if the sources are vertices among a bipartite graph's columns."""
+    values: tuple[HostArray, HostArray] | None = None
+    """Some vertices of a numbered format, and the weights that it gives them."""
 
 
 class Piece(NamedTuple):
@@ -103,8 +105,12 @@ class Source:
     parts: Parts = field(default_factory=Parts)
     shape: Shape | None = None
     """None for a table, whose vertices are the ids in it."""
-    id_types: tuple[pa.DataType, ...] = ()
-    """The types of a table's id columns."""
+    layout: Literal["edges", "sparse", "dense"] = "edges"
+    """Whether it is a matrix, whose rows and columns could be one set of vertices or two."""
+    id_types: tuple[set[pa.DataType], ...] = field(default_factory=lambda: (set(), set()))
+    """The types of the columns that hold a table's sources, and its targets."""
+    weight_types: set[Any] = field(default_factory=set)
+    """The NumPy types in which the weights were stored, at which thresholds are compared."""
     expected_entries: int = 0
     """The number of entries, as declared or as estimated without reading much."""
     entries_margin: float = 1
@@ -130,16 +136,29 @@ class Source:
     doubts: list[Doubt] = field(default_factory=list)
     suspicions: list[Doubt] = field(default_factory=list)
     """Doubts that hold only if the whole input confirms them."""
-    header: tuple[str, ...] | None = None
+    lists_sides: tuple[bool, ...] = (False, False)
+    """Whether the user has given the vertices of each side."""
+    is_directed: bool = True
+    """Whether an entry's direction can mean anything, as it cannot in a symmetric format."""
+    has_joined_ids: bool = False
+    has_text: bool = False
+    """Whether the edges or the vertices are a table in a text file."""
+    names: list[str] | None = None
+    """The header of a text file."""
+    guessed_ends: tuple[str, ...] | None = None
     """The names of the columns that were taken as the ends for want of the usual ones."""
     medium: Literal["text", "binary", "memory"] = "text"
     """What the edges are read from. Every thread holds chunks of a text file."""
 
-    def scheme(self, bipartite: bool) -> IdScheme:
+    def is_bipartite(self, stated: bool | None) -> bool:
+        """Return whether rows and columns are separate vertices, given the user's ``bipartite``."""
+        return bool(stated or self.bipartite or (self.shape and self.shape[0] != self.shape[1]))
+
+    def scheme(self, bipartite: bool | None) -> IdScheme:
         """Return how a matrix or a numbered format names its vertices."""
         assert self.shape
         n_rows, n_columns, base = self.shape
-        if bipartite or self.bipartite or n_rows != n_columns:
+        if self.is_bipartite(bipartite):
             return IdScheme(n_rows + n_columns, n_rows, base, pa.int64())
         return IdScheme(n_rows, None, base, pa.int64())
 
@@ -167,7 +186,7 @@ def weighted_batch(
 ) -> Batch:
     """Return a batch with float64 weights, taking the magnitudes of complex ones.
 
-    If a weight is not finite, the batch has a doubt and no weights. ``describe(entry)``
+    If a weight is not finite, the batch has a doubt. ``describe(entry)``
     returns its message.
     """
     if weights is None:
@@ -176,7 +195,11 @@ def weighted_batch(
     usable = np.isfinite(weights)
     if usable.all():
         return Batch(sources, targets, weights)
-    return Batch(sources, targets, None, [bad_weights(describe, int(usable.argmin()))])
+    if not (is_bad := ~usable & (weights != np.inf)).any():
+        advice = f". Among costs it means no edge, as {option('costs', True)} reads it"
+        message = Lazy(lambda: describe(int(usable.argmin())) + advice)
+        return Batch(sources, targets, weights, [Doubt("infinite", "weights", message)])
+    return Batch(sources, targets, None, [bad_weights(describe, int(is_bad.argmax()))])
 
 
 def bad_weights(describe: Callable[..., str], *args: Any) -> Doubt:
@@ -195,6 +218,11 @@ def quoted(value: object) -> str:
     """Return a user's value for a message, shortened and with control characters escaped."""
     shown = repr(value)
     return shown if len(shown) <= 60 else f"{shown[:57]}..."
+
+
+def float_type(dtype: Any) -> Any:
+    """Return the type of float at whose precision a NumPy type's values are compared."""
+    return np.finfo(dtype).dtype.type if dtype.kind in "fc" and dtype.itemsize <= 8 else np.float64
 
 
 def narrowed(values: HostArray) -> HostArray:

@@ -93,7 +93,7 @@ def test_costs():
     assert (fast.mate.tolist(), fast.labels.tolist()) == ([-1, 2, 1, -1], [0, 1, 1, 2])
     assert (best.n_pairs, best.weight, best.upper_bound) == (2, 4, None)
     assert dg.match([(0, 1, -5), (1, 0, 3)], minimize=True).weight == -5
-    with pytest.warns(dg.DistgraphWarning, match="minimize=True takes weights as costs"):
+    with pytest.raises(dg.InputError, match="minimize=True takes weights as costs"):
         dg.match([(0, 1, -5)])
 
 

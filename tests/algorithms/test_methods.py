@@ -50,7 +50,7 @@ def test_the_blocks_and_not_the_coordinator_finish_the_clashes(order):
     """One pass leaves nearly all of a uniform graph open."""
     options = {"method": "speculative", "order": order}
     whole, cut = (dg.color(dg.load(Uniform(50_000), blocks=n), **options) for n in (1, 4))
-    assert whole._open_counts[1] > 0.9 * 50_000
+    assert whole._outcome.open_counts[0] > 0.9 * 50_000
     assert (whole.stats.window_edges, whole.colors.tolist()) == (0, cut.colors.tolist())
     assert cut.stats.window_edges < cut._graph.n_edges / 10
 

@@ -105,7 +105,7 @@ def test_an_empty_cell_of_any_type_fixes_no_colour(tmp_path, kind):
     edges, colors = ([0, 1, 2], [1, 2, 3]), pd.Series([1, None, 0, None], dtype=kind)
     pd.DataFrame({"id": range(4), "old": colors}).to_parquet(tmp_path / "old.parquet")
     graph = dg.load(edges, vertices=tmp_path / "old.parquet")
-    for fixed in ("old", colors):
+    for fixed in ("old", colors.rename_axis("id"), colors.array):
         assert dg.color(graph, fixed=fixed).colors.tolist() == [1, 2, 0, 1]
 
 

@@ -47,7 +47,8 @@ def test_quiet_leaves_only_the_summary(cli, edges):
 
 
 def test_a_terminal_gets_a_bar_and_names_stay_text(tmp_path):
-    (tmp_path / "[red]:smile:.csv").write_text("a,b\nb,c\n")
+    (tmp_path / "edges.csv").write_text("1,2\n2,3\n")
+    (tmp_path / ".[red]:smile:.csv").write_text("3,4\n")
     main, terminal = pty.openpty()
     command = [sys.executable, "-m", "distgraph", "mis", tmp_path]
     environment = {**os.environ, "TERM": "xterm"}
@@ -60,7 +61,7 @@ def test_a_terminal_gets_a_bar_and_names_stay_text(tmp_path):
         summary = job.communicate(timeout=120)[0]
     assert (job.returncode, b"\x1b" in summary, b"a set of 2" in summary) == (0, False, True)
     assert re.search(r"loading.*━", shown.decode())
-    assert b"[red]:smile:.csv: the first row was read as data" in shown
+    assert b".[red]:smile:.csv" in shown
 
 
 def test_progress_comes_from_a_cluster(cluster):
@@ -149,9 +150,12 @@ def test_a_matching_s_weights_are_binned_on_the_workers(anywhere):
 
 
 @pytest.mark.parametrize("data", [([], []), ([0], [0]), ([0], [1], [0.0]), ([0], [1], [1.7e308])])
-@pytest.mark.filterwarnings("ignore:.*1 of 1 rows are loops")
 def test_odd_graphs_can_be_shown(data):
-    for result in (dg.color(data), dg.color(data, side="rows"), dg.match(data)):
+    for result in (
+        dg.color(data),
+        dg.color(data, side="rows"),
+        dg.match(dg.load(data, bipartite=False)),
+    ):
         assert result.plot()._repr_png_().startswith(PNG)
         assert "result" in Page(result._repr_html_()).texts
 

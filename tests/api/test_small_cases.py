@@ -114,10 +114,11 @@ def test_text_ids_are_unchanged(tmp_path):
     assert read(tmp_path, '007,7\nNA,"x,y"\n').ids.tolist() == ["007", "7", "NA", "x,y"]
 
 
-def test_one_late_text_id_makes_all_ids_text(tmp_path):
+def test_one_late_text_id_is_refused_unless_all_ids_are_text(tmp_path):
     content = "".join(f"{row % 1000},{row % 999 + 1}\n" for row in range(10**6))
-    with pytest.warns(dg.DistgraphWarning, match="'x7' stands among ids that are integers"):
-        graph = read(tmp_path, content + "x7,3\n")
+    with pytest.raises(dg.InputError, match="'x7' stands among ids that are integers"):
+        read(tmp_path, content + "x7,3\n")
+    graph = read(tmp_path, content + "x7,3\n", text_ids=True)
     assert graph.ids.tolist() == sorted([*map(str, range(1000)), "x7"])
 
 

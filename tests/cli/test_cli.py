@@ -51,7 +51,7 @@ def test_the_summary_counts_each_cleaning_step(cli):
     written(".", EDGES)
     outcome = cli("match", "edges.csv", "--max-weight", 2.5, "--quiet", "--verify")
     assert outcome.err == ""
-    assert "1 loop dropped, 1 entry outside the weight limits" in outcome.out
+    assert "1 loop dropped, 1 entry filtered out" in outcome.out
     assert "1 pair, weight 2, verified" in outcome.out
     keys = cli("info", "edges.csv", "--json").json
     assert keys["cleaned"] == {"loops": 1, "repeats": 1, "filtered": 0}
@@ -114,7 +114,7 @@ def test_a_message_spells_options_as_its_caller_does(
 
 def test_a_worker_s_message_is_spelt_for_the_client(cli, anywhere):
     written(".", "1,1\n2,2\n3,4\n")
-    assert "pass --bipartite\n" in cli("mis", "edges.csv").err
+    assert "or --no-bipartite if one\n" in cli("match", "edges.csv").err
     written(".", "1,2\n" * 300 + "1,2,3\n")
     assert "with --format\n" in cli("mis", "edges.csv").err
     with pytest.raises(dg.InputError, match="with format="):

@@ -37,5 +37,5 @@ def test_subnormal_weights_and_priorities(device):
 
 def test_a_subnormal_entry_of_a_dense_matrix_is_an_edge(device):
     cupy, matrix = _cupy.load(), np.float32([[0, -1e-40], [-0.0, 0]])
-    (batch,) = plan_gpu_matrix(cupy.asarray(matrix), ReadOptions()).parts.in_memory
+    batch, _ = plan_gpu_matrix(cupy.asarray(matrix), ReadOptions()).parts.in_memory
     assert cupy.asnumpy(batch.weights).tolist() == [float(matrix[0, 1])]

@@ -37,7 +37,7 @@ BANNER = "%%MatrixMarket matrix coordinate real general\n"
         (BANNER + f"{10**9} {10**9} 0\n", [], "needs about 33.5 GiB of memory"),
         ("1,2\n", ["--vertices", 10**11], "needs about 4.0 TiB"),
         ("1,2\n", ["--blocks", 65537], "from 1 to 65,536"),
-        (f"a,{'x' * 65537}\n", [], "limit of 64 KiB"),
+        (f"source,target\na,{'x' * 65537}\n", [], "limit of 64 KiB"),
         (gzip.compress(b"x" * 2**20) * 4096, [], "longer than the limit of 16 MiB"),
     ],
     ids=["vertices", "memory", "listed vertices", "blocks", "id", "line"],

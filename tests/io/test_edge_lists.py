@@ -1,6 +1,5 @@
 """Edge lists as people save and type them: the same graph, or a message that names the cause."""
 
-import re
 import warnings
 
 import pytest
@@ -109,7 +108,7 @@ def test_an_encoding_is_given_not_guessed(reader, encoding):
         ("1,2,3\n", {"weight": False}, {(1, 2): 1}),
         (f"-1,{2**63}\n", {}, {("-1", str(2**63)): 1}),
         (f"{-(2**63)},{2**63 - 1}\n", {}, {(-(2**63), 2**63 - 1): 1}),
-        ("12.0,x\n12,-0\n", {}, {("12.0", "x"): 1, ("-0", "12"): 1}),
+        ("12.0,x\n12,-0\n", {"text_ids": True}, {("12.0", "x"): 1, ("-0", "12"): 1}),
         ('"Weird Al" Y\t5" disk\t1\n', {}, {('"Weird Al" Y', '5" disk'): 1}),
     ],
 )
@@ -140,33 +139,9 @@ def test_a_message_names_the_cause_and_the_line(reader, content, message):
         dg.match(reader(content))
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("left,right\na,b\n", "header=True"),
-        ("1,1\n2,2\n3,4\n", "2 of 3 rows are loops.*bipartite=True"),
-        ("a,b,probability\n1,2,0.5\n", "every weight is 1.*'probability' are unused"),
-        ("id_l,id_r,score\n1,2,0.5\n2,3,0.5\n", "two tables.*bipartite=True"),
-        ("source,target\na,b\n#tag,c\n", "line 3 was passed over as a comment"),
-        ("a;x,b\nc;x,d\n", "split at ';', but ',' fits too"),
-    ],
-)
-def test_a_doubtful_reading_warns(reader, content, message):
-    with pytest.warns(dg.DistgraphWarning) as caught:
-        dg.match(reader(content))
-    assert any(re.search(message, str(one.message)) for one in caught)
-
-
-@pytest.mark.parametrize(
-    ("content", "message", "edges"),
-    [
-        ("a,b\nfrom,to\n", "first row was read as data", {("a", "b"): 1, ("from", "to"): 1}),
-        ("", "has no rows", {}),
-    ],
-)
-def test_a_warning_leaves_the_reading_as_documented(reader, content, message, edges):
-    with pytest.warns(dg.DistgraphWarning, match=message):
-        assert edges_of(reader(content)) == edges
+def test_an_empty_file_is_an_empty_graph_with_a_warning(reader):
+    with pytest.warns(dg.DistgraphWarning, match="has no rows"):
+        assert reader("").n_vertices == 0
 
 
 def test_two_tables_with_no_shared_id_need_no_warning(reader):

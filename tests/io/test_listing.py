@@ -31,9 +31,9 @@ def test_what_tools_leave_beside_data_is_skipped_quietly(tmp_path):
     assert files_read(folder_of(tmp_path, *names)) == [0]
 
 
-@pytest.mark.parametrize("name", ["_old.csv", ".more.csv", "_tmp/b.csv", "rel.txt", "readme.csv"])
+@pytest.mark.parametrize("name", ["_old.csv", ".more.csv", "_tmp/b.csv"])
 @pytest.mark.parametrize("form", ["folder", "URL", "archive"])
-def test_any_other_skipped_file_is_named(tmp_path, name, form):
+def test_any_other_hidden_file_is_named(tmp_path, name, form):
     data = folder = folder_of(tmp_path, "a.csv", name)
     if form == "URL":
         data = folder.as_uri()

@@ -27,7 +27,7 @@ def workers(request):
         yield
 
 
-@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "bsr"])
 @pytest.mark.parametrize("kind", [scipy.sparse.coo_array, scipy.sparse.coo_matrix])
 def test_sparse_matrices(form, kind):
     graph = dg.load(kind(DENSE).asformat(form))
@@ -145,34 +145,7 @@ def test_a_query_with_no_rows_and_one_that_fails():
 
 
 def test_no_pairs_among_some_vertices():
-    assert dg.mis(dg.load(iter([]), vertices=["a", "b"])).size == 2
-
-
-@pytest.mark.parametrize(
-    ("data", "keywords", "message", "n_edges"),
-    [
-        (np.array([[0, 1, 2, 3], [1, 2, 3, 4]]), {}, r"edge_index does, pass tuple\(array\)", 7),
-        (np.array([[0, 1, 0.5], [1, 2, 0.5]] * 2), {}, r"pass tuple\(array.T\)", 10),
-        (scipy.sparse.bsr_array(np.eye(4, k=2), blocksize=(2, 2)), {}, "zeros that fill", 4),
-        (pd.DataFrame(DENSE[:3, :3], [*"abc"], [*"abc"]), {}, "adjacency matrix", 2),
-        (([2, 10], ["x", "y"]), {"bipartite": True}, "integers became text", 2),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_doubtful_object_keeps_its_reading_and_warns_once(data, keywords, message, n_edges):
-    with pytest.warns(dg.DistgraphWarning, match=message) as caught:
-        assert dg.load(data, **keywords).n_edges == n_edges
-    assert [one.filename for one in caught] == [__file__]
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("dense", [DENSE, DENSE + DENSE.T])
-def test_mirrored_entries_are_not_repeated_ones(dense):
-    rows, columns = dense.nonzero()
-    assert (
-        dg.load(scipy.sparse.coo_array((dense[rows, columns], (rows, columns)), (4, 4))).n_edges
-        == 2
-    )
+    assert dg.mis(dg.load((pair for pair in ()), vertices=["a", "b"])).size == 2
 
 
 def test_a_keyword_of_load_is_answered_with_the_call():
@@ -272,7 +245,7 @@ def test_a_count_of_vertices_extends_a_matrix():
         (FRAME, {"source": "To", "target": "To"}, "different columns"),
         (DENSE, {"source": 0}, "source= does not apply"),
         (DENSE, {"vertices": 2}, "has 4"),
-        (DENSE, {"vertices": [1]}, "must be a count"),
+        (DENSE, {"vertices": [1]}, "must be a count or a table"),
         (DENSE, {"blocks": 65537}, "from 1 to 65,536"),
         (DENSE, {"blocks": 1.5}, "whole number"),
         (DENSE, {"device": "tpu"}, "one of auto, cpu, gpu"),

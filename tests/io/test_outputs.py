@@ -135,11 +135,11 @@ def test_nor_is_the_vertices_table_or_a_folder_of_ours_that_is_read(cli):
 
 
 @pytest.mark.parametrize("source", ["in", "in/*.csv", "**/*.csv"])
-def test_an_output_among_the_inputs_is_warned_of_and_so_is_reading_it(cli, source):
+def test_an_output_among_the_inputs_is_warned_of_and_reading_it_is_refused(cli, source):
     os.mkdir("in")
     written("in", "1,2\n")
     assert "lies within the input" in cli("color", source, "-o", "in/colors.csv").err
-    assert "looks like a result of distgraph" in cli("color", source).err
+    assert cli("color", source).status == 2
     assert "warning" not in cli("color", "in/edges.csv", "-o", "in/colors.csv").err
 
 

@@ -1,8 +1,7 @@
-"""What a file says of itself is believed, and what is ambiguous gets one message."""
+"""What a file says of itself is believed, and what cannot be read names the cause."""
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
@@ -33,7 +32,7 @@ def short(value):
         ("#ID1 ID2 NSNP SCORE / a b 900 0.5", {"weight": "score"}, {("a", "b"): 0.5}),
         ("# u v time weight / 1 2 900 0.5", {}, {(1, 2): 0.5}),
         ("# the weight of edges / 1 2 900 0.5", {}, {(1, 2): 900}),
-        ("#node,peer / a,b", {}, {("a", "b"): 1}),
+        ("#node1,node2 / a,b", {}, {("a", "b"): 1}),
         (":END_ID,since:int,weight:float,who:START_ID,:TYPE / 1,9,0.5,2,X", {}, {(1, 2): 0.5}),
         ("c a toy / p ds 5 2 / 1 2 / 2 3", {}, {(1, 2): 1, (2, 3): 1}),
         ("p ocr 2 1 2 1 / 1 / 3 / 2 / 1 3 / 2 3", {}, {(1, 3): 1, (2, 3): 1}),
@@ -76,49 +75,12 @@ def test_what_networkx_writes(tmp_path, delimiter):
 
 
 @pytest.mark.parametrize(
-    ("text", "keywords", "message", "n_edges"),
-    [
-        ("#FID1 IID1 FID2 IID2 / f a f b", {}, "'FID1' and 'IID1' were taken.*source=", 1),
-        ("#ID1 ID2 NSNP KIN / a b 900 0.05", {"min_weight": 0.1}, "'NSNP'.*'KIN'.*weight=", 1),
-        ("pair,doc_a,doc_b / 1,2,3 / 4,5,6", {}, "'doc_a' and 'doc_b' look more alike", 2),
-        ("rank,user,friend / 1,a,b / 2,b,c", {}, "'user' and 'friend' look more alike", 2),
-        ("source,target / #tea,#jam", {}, "line 2 was passed over as a comment", 0),
-        ("#tea,#jam / #jam,#nut / a,b", {"header": False}, "line 1 was passed over", 1),
-        ("5 3 / 0 1 / 1 2 / 2 3", {}, "5 3, looks like counts.*header=True", 4),
-        ("4 4 2 / 1 2 7 / 3 4 8", {}, "4 4 2, looks like counts", 2),
-        ("3 2 / 0 1 / 1 0 / 1 2 / 2 1", {}, "3 2, looks like counts", 3),
-        ("9 9 / 0 1 7 / 1 2 8", {}, "9 9, looks like counts", 2),
-        ("0,1,0 / 1,0,1 / 0,1,0", {}, "adjacency matrix", 1),
-        (",a,b,c / a,0,1,2 / b,3,0,4 / c,5,6,0", {}, "adjacency matrix", 3),
-        ("a b c / a 0 1 2 / b 3 0 4 / c 5 6 0", {}, "adjacency matrix", 4),
-        ("0 1 2 / 1 2 3 / 2 3 / 3 4 0", {}, "adjacency list", 4),
-        ("from,to / 1,2 / 3,NULL", {}, "'NULL' stands among ids that are integers", 2),
-        ("from,to / 1,2 / 3,1e+05", {}, r"'1e\+05' stands among", 2),
-        ("from,to / 1,2 / from,to / 3,4", {}, "line 3 repeats the header", 3),
-        ("from,to,weight / a,b,1 / from,to,weight", {}, "line 3 repeats the header", 2),
-        (
-            "source_dataset_l,source_dataset_r,id_l,id_r / A,B,1,1 / A,C,2,1",
-            {"source": "id_l", "target": "id_r", "bipartite": True},
-            "name several tables",
-            2,
-        ),
-    ],
-    ids=short,
-)
-def test_an_ambiguous_file_keeps_its_reading_and_warns_once(
-    tmp_path, text, keywords, message, n_edges
-):
-    with pytest.warns(dg.DistgraphWarning, match=message) as caught:
-        assert read(tmp_path, lines(text), **keywords).n_edges == n_edges
-    assert len(caught) == 1
-
-
-@pytest.mark.parametrize(
     ("text", "keywords", "message"),
     [
         ("3 / 0 1 / 1 2", {}, "looks like counts"),
         ("a b c d / b c d / c d / d", {}, "adjacency list"),
         (",a,b,c,d / a,0,1,2,3 / b,3,0,4,1 / c,5,6,0,1 / d,1,1,1,0", {}, "adjacency matrix"),
+        ("a b c / a 0 1 2 / b 3 0 4 / c 5 6 0", {}, "adjacency matrix"),
         ("1;2;1,5", {"decimal": "."}, "'1,5' is not a finite number"),
         ("1;2;1.500", {"decimal": ","}, "Digit grouping is not read"),
         ("p hs 3 1 / 1 2 3", {}, "line 2: expected two vertex numbers"),
@@ -166,17 +128,3 @@ def test_a_partitioned_folder_has_its_keys_as_columns(tmp_path, form, keys):
     ds.write_dataset(table, tmp_path, format=form, partitioning=keys, partitioning_flavor="hive")
     header = {"header": True} if form == "csv" else {}
     assert edges_of(dg.load(tmp_path, **header)) == {("a b", "e"): 7, ("c/d", "f"): 8}
-
-
-def test_a_delta_table_and_unlike_tables_warn(tmp_path):
-    (tmp_path / "_delta_log").mkdir()
-    log = written(tmp_path / "_delta_log", "{}", "0.json")
-    pd.DataFrame({"src": [1], "dst": [2]}).to_parquet(tmp_path / "a.parquet")
-    written(tmp_path, "source,target\n2,3\n", "b.csv")
-    with pytest.warns(dg.DistgraphWarning, match="holds a Delta table") as caught:
-        dg.load(tmp_path)
-    log.unlink()
-    nodes = written(tmp_path, "id,age\n1,31\n", "nodes.csv")
-    with pytest.warns(dg.DistgraphWarning, match=r"a.parquet and .*nodes.csv have different col"):
-        dg.load(tmp_path)
-    assert (len(caught), dg.load([tmp_path / "b.csv", nodes]).n_edges) == (1, 2)

@@ -67,6 +67,7 @@ def is_mapped(array):
 @pytest.mark.parametrize("blocks", [1, 3])
 def test_a_store_larger_than_memory_stays_on_the_disk(tmp_path, blocks):
     dense = np.random.default_rng(0).random((200, 200))
+    dense += dense.T
     dg.load(dense).save(tmp_path / "graph.dg")
     expected = dg.match(dense).mate
     with memory_of(50_000):

@@ -1,6 +1,7 @@
 """Which column holds a vertex's id, each side's vertices, and the values that go with them."""
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 
@@ -54,24 +55,6 @@ def test_the_id_and_its_priority_are_found(tmp_path, table, keywords, priority):
     assert kept(dg.mis(graph, priority=priority)) == ["b", "d"]
 
 
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("language,id / en,a / fr,b", "not from the column 'id'; vertex_id="),
-        ("kind,doc,n / x,a,1 / y,b,2", "'kind', which seems to have no end of an edge"),
-        ("F a 0 1 / F b 0 3", "column 0, which seems to have no end of an edge"),
-        (DOCS.set_index("id"), "not from the index 'id'"),
-        (DOCS.set_index("id").rename_axis(None), "seems to have no end of an edge"),
-        ("id / a / #tea", "line 3 was passed over as a comment"),
-    ],
-    ids=lambda value: value[:20] if isinstance(value, str) else "",
-)
-@pytest.mark.filterwarnings("ignore:.*first row was read as data")
-def test_a_doubtful_column_of_ids_warns(tmp_path, table, message):
-    with pytest.warns(dg.DistgraphWarning, match=message):
-        dg.load(PATH, vertices=table_in(tmp_path, table))
-
-
 def test_the_separator_of_the_edges_yields_to_a_header(tmp_path):
     edges, docs = written(tmp_path, "1;2\n"), table_in(tmp_path, "id,rate / 3,1")
     assert dg.load(edges, separator=";", vertices=docs).ids.tolist() == [1, 2, 3]
@@ -113,17 +96,115 @@ def test_refusals(keywords, message):
         dg.load(PATH, **keywords)
 
 
-def test_a_series_is_aligned_by_its_index_if_that_holds_the_ids():
+def test_a_series_goes_by_its_index():
     assert kept(dg.mis(PATH, priority=pd.Series({"b": 9, "z": 0, "a": 1, "c": 2}))) == ["b"]
-    assert kept(dg.mis(PATH, priority=pd.Series([1, 9, 2], [7, 5, 6]))) == ["b"]
-    numbered, shuffled = ([0, 1], [1, 2]), pd.Series([9, 1, 2], [1, 0, 2])
-    assert kept(dg.mis(numbered, priority=shuffled.rename_axis("id"))) == [1]
-    with pytest.warns(dg.DistgraphWarning, match="shuffled row numbers"):
-        assert kept(dg.mis(numbered, priority=shuffled)) == [1]
+    assert kept(dg.mis(PATH, priority=pd.Series([1, 9, 2]))) == ["b"]
+    assert kept(dg.mis(([0, 1], [1, 2]), priority=pd.Series([9, 1, 2], [1, 0, 2]))) == [1]
+    assert kept(dg.mis(([1, 2], [2, 3]), priority=pd.Series([9, 1, 5, 2]))) == [2]
+    assert kept(dg.mis(([1, 2], [2, 3]), priority=pd.Series({"2": 9, "1": 1, "3": 2, "x": 0}))) == [
+        2
+    ]
+    two_parts = pd.Series({("f", 2): 9, ("f", 1): 1, ("g", 1): 2})
+    assert kept(dg.mis((["f:1", "f:2"], ["f:2", "g:1"]), priority=two_parts)) == ["f:2"]
     for series, message in (
-        (pd.Series({"b": 9, "z": 0, "a": 1}), "vertex 'c' has no priority"),
-        (pd.Series([1, 2, 3, 4], [*"abca"]), "has an id twice"),
+        (pd.Series({"b": 9, "z": 0, "a": 1}), "vertex 'c' has no priority.*index"),
+        (pd.Series([1, 9, 2], [7, 5, 6]), "not in the series' index.*to_numpy"),
+        (pd.Series([1, 9, 2], [*"ABC"]), "not in the series' index"),
+        (pd.Series([1, 9, 2], [0.5, 1.5, 2.5]), "the index of priority"),
+        (pd.Series([1, 2, 3, 4], [*"abca"]), "'a' is in the series' index twice"),
         (pd.Series(["2020-01-01", "2021", "2019-01-01"]), "only 2 of 3 values are dates"),
     ):
         with pytest.raises(dg.InputError, match=message):
             dg.mis(PATH, priority=series)
+
+
+def test_a_series_may_leave_out_free_vertices_but_not_all():
+    assert dg.color(PATH, fixed=pd.Series({"c": 4})).colors[2] == 4
+    with pytest.raises(dg.InputError, match="index"):
+        dg.color(PATH, fixed=pd.Series({"C": 4}))
+
+
+def test_a_series_for_both_sides_may_have_an_id_twice():
+    graph = dg.load(([1, 2], [1, 1]), bipartite=True)
+    assert dg.mis(graph, priority=pd.Series([1, 2, 9], graph.ids)).mask.tolist() == [0, 0, 1]
+
+
+STAFF = pd.DataFrame({"id": [*"cxab"], "rank": [1, 0, 2, 9]})
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        (STAFF, lambda table: table["rank"]),
+        (STAFF, lambda table: table["rank"].copy()),
+        (STAFF, lambda table: 2 * table["rank"] + 1),
+        (STAFF.sort_values("rank"), lambda table: table["rank"]),
+        (STAFF[STAFF["rank"] > 0], lambda table: table["rank"]),
+        (STAFF.set_index("id"), lambda table: table["rank"]),
+        (pa.table(STAFF), lambda table: table["rank"]),
+    ],
+)
+def test_a_column_of_the_vertices_table_goes_with_its_ids(table, column):
+    assert {*kept(dg.mis(dg.load(PATH, vertices=table), priority=column(table)))} - {"x"} == {"b"}
+
+
+def test_row_numbers_are_refused_where_they_could_be_those_of_the_vertices(tmp_path):
+    STAFF.to_csv(path := tmp_path / "staff.csv", index=False)
+    staff = pd.read_csv(path)
+    for vertices in (path, staff["id"], [*staff["id"]]):
+        graph = dg.load(PATH, vertices=vertices)
+        with pytest.raises(dg.InputError, match="index of priority has row numbers"):
+            dg.mis(graph, priority=staff["rank"])
+        assert kept(dg.mis(graph, priority=staff.set_index("id")["rank"])) == ["b", "x"]
+
+
+def test_a_store_and_a_matrix_take_a_table_of_values(tmp_path):
+    dg.load(PATH).save(store := tmp_path / "g.dg")
+    table = written(tmp_path, "rank;who\n1;c\n2;a\n9;b\n", "v.csv")
+    graph = dg.load(store, vertices=table, vertex_id="who", separator=";")
+    assert kept(dg.mis(graph, priority="rank")) == ["b"]
+    matrix, ranks = scipy.sparse.eye_array(3, k=1), pd.DataFrame({"id": [1, 0, 2], "r": [9, 1, 2]})
+    for priority in ("r", ranks["r"]):
+        assert kept(dg.mis(dg.load(matrix, vertices=ranks), priority=priority)) == [1]
+    with pytest.raises(dg.InputError, match=r"id 'x', which is not in the graph.*convert it again"):
+        dg.load(store, vertices=STAFF)
+    with pytest.raises(dg.InputError, match=r"id 3, .* numbered from 0"):
+        dg.load(matrix, vertices=ranks.assign(id=[2, 1, 3]))
+
+
+def test_the_weights_in_a_metis_file_are_a_column(tmp_path):
+    graph = dg.load(written(tmp_path, "3 2 10\n1 2\n9 1 3\n1 2\n", "g.graph"))
+    graph.save(tmp_path / "g.dg")
+    for one in (graph, dg.load(tmp_path / "g.dg")):
+        assert kept(dg.mis(one, value="weight")) == [2]
+    with pytest.raises(dg.InputError, match="loaded without one"):
+        dg.mis(PATH, value="weight")
+
+
+@pytest.mark.parametrize("first", [2**63, -(10**19), 10**30, -(10**30)])
+def test_long_integers_keep_their_order(tmp_path, first):
+    for order in ([0, 2, 1], [2, 1, 0], [0, 1, 2]):
+        values, expected = [first + one for one in order], ["b"] if order[1] == 2 else ["a", "c"]
+        text = "id,r / a,{} / b,{} / c,{}".format(*values)
+        typed = pa.table({"id": [*"abc"], "r": pa.array(values, pa.decimal128(38))})
+        for table in (table_in(tmp_path, text), typed):
+            assert kept(dg.mis(dg.load(PATH, vertices=table), priority="r")) == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [('"1,250.5"', "thousands"), ("1 250", "thousands"), ("9" * 32, "over 31 digits")],
+)
+def test_a_value_that_cannot_be_read_exactly_is_refused(tmp_path, value, message):
+    graph = dg.load(PATH, vertices=table_in(tmp_path, f"id,r / a,0.25 / b,{value} / c,3.75"))
+    with pytest.raises(dg.InputError, match=message):
+        dg.mis(graph, priority="r")
+
+
+def test_a_result_keeps_the_capacities_that_it_was_made_with():
+    table = pd.DataFrame({"id": [1, 2, 3], "seats": [1, 2, 1]})
+    graph = dg.load(([1, 2], [2, 3], [5.0, 4.0]), vertices=table)
+    matching = dg.match(graph, capacity="seats")
+    table["seats"] -= 1
+    assert matching.upper_bound == 9
+    dg.verify(graph, matching)

@@ -75,8 +75,8 @@ class MatchingOptions(Options):
         return None if self.order == "natural" else self.seed
 
     def loading(self) -> dict[str, Any]:
-        duplicates = "min" if self.minimize else None
-        return {"bipartite": isinstance(self.capacity, tuple), "duplicates": duplicates}
+        needs = {"bipartite": _is_pair(self.capacity), "costs": self.minimize}
+        return {name: True for name, is_needed in needs.items() if is_needed}
 
     def on(self, scheme: IdScheme) -> Self:
         """Return the options with a capacity that is a tuple only if it has one for each side."""

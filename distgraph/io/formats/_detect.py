@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from distgraph._errors import InputError, option
 from distgraph.graph._doubts import Doubt, first_of_each
@@ -32,8 +32,6 @@ _MARKUP = re.compile(
 _SNIFFED_LINES = 1000
 _KEPT_STARTS = 256
 """So many files' first bytes go to the workers, which then need not fetch them again."""
-_MOST_WARNINGS = 3
-"""A thousand parts of one table would each give the same warning."""
 
 
 def plan_files(patterns: Sequence[str], options: ReadOptions) -> Source:
@@ -49,22 +47,25 @@ def plan_files(patterns: Sequence[str], options: ReadOptions) -> Source:
     warnings: list[str] = []
     groups = [find_files(pattern, warnings, options.storage) for pattern in patterns]
     total = max(1, sum(file.size for files in groups for file in files))
-    sources: list[Source] = []
+    planned: dict[File, Source] = {}
+    # A large file shows the header by which a part that holds no more than that is known.
+    for file in sorted({*chain(*groups)}, key=lambda file: (-file.size, file.name)):
+        file.keep_start(HEAD_BYTES)
+        share = max(1, -(-options.n_workers * file.size // total))
+        planned[file] = source = _plan_file(file, replace(options, n_workers=share))
+        if len(planned) > _KEPT_STARTS:
+            file.kept.clear()
+        if source.expected_entries and options.sizes_ids:
+            options = replace(options, sizes_ids=False)
+        if source.names and source.names not in options.known_headers:
+            options = replace(options, known_headers=(*options.known_headers, source.names))
     for files in groups:
-        planned = []
-        for file in files:
-            file.keep_start(HEAD_BYTES)
-            share = max(1, -(-options.n_workers * file.size // total))
-            planned.append(_plan_file(file, replace(options, n_workers=share)))
-            if len(sources) + len(planned) > _KEPT_STARTS:
-                file.kept.clear()
-            options = replace(
-                options, sizes_ids=options.sizes_ids and not planned[-1].expected_entries
-            )
-        warnings += _unlike_tables(planned)
-        sources += planned
+        _refuse_unlike_tables([planned[file] for file in files])
+    sources = [planned[file] for file in chain(*groups)]
     source = sources[0] if len(sources) == 1 else _joined(sources)
-    return replace(source, warnings=[*warnings, *source.warnings])
+    if source.has_text and not (source.expected_entries or source.guessed_ends is not None):
+        warnings.append(f"{source.name} has no rows, not even a header")
+    return replace(source, warnings=warnings)
 
 
 def _format_named(name: str) -> str | None:
@@ -125,16 +126,15 @@ def _detect(text: TextFile) -> str:
     return by_name or "edgelist"
 
 
-def _unlike_tables(sources: list[Source]) -> list[str]:
-    """Return a warning if the headers in a folder or glob do not agree on an edge's ends."""
-    names = {source.header: source.name for source in sources[::-1] if source.header is not None}
-    if len(names) < 2:
-        return []
-    one, other, *_ = sorted(names.values())
-    return [
-        f"{one} and {other} have different columns, but both were read as edges; name the files "
-        f"of edges as inputs, and pass a table of vertices as {option('vertices')}"
-    ]
+def _refuse_unlike_tables(sources: list[Source]) -> None:
+    """Raise if the headers in a folder or glob do not agree on an edge's ends."""
+    names = {one.guessed_ends: one.name for one in sources[::-1] if one.guessed_ends is not None}
+    if len(names) > 1:
+        one, other, *_ = sorted(names.values())
+        raise InputError(
+            f"{one} and {other} have different columns; name the files of edges as inputs, and "
+            f"pass a table of vertices as {option('vertices')}"
+        )
 
 
 def _joined(sources: list[Source]) -> Source:
@@ -150,17 +150,21 @@ def _joined(sources: list[Source]) -> Source:
         if source.weighted != filled[0].weighted:
             with_weights, without = (source, filled[0]) if source.weighted else (filled[0], source)
             message = f"{with_weights.name} has weights, but the edges of {without.name} have none"
-            filled[0].doubts.append(Doubt("some weights", "match", message))
+            message += f"; give them some, or pass {option('weight', False)} to read none"
+            filled[0].doubts.append(Doubt("some weights", "scores", message))
             break
     return Source(
         f"{sources[0].name} and {len(sources) - 1} more",
         Parts([piece for source in sources for piece in source.parts.pieces]),
-        id_types=tuple({kind for source in sources for kind in source.id_types}),
+        id_types=tuple(set().union(*(one.id_types[side] for one in sources)) for side in (0, 1)),
+        weight_types=set().union(*(source.weight_types for source in sources)),
         expected_entries=sum(source.expected_entries for source in sources),
         entries_margin=max(source.entries_margin for source in sources),
-        id_bytes=filled[0].id_bytes,
+        id_bytes=max(source.id_bytes for source in sources),
         weighted=any(source.weighted for source in sources),
-        warnings=[message for source in sources for message in source.warnings][:_MOST_WARNINGS],
+        has_joined_ids=filled[0].has_joined_ids,
+        has_text=any(source.has_text for source in sources),
+        guessed_ends=filled[0].guessed_ends,
         doubts=first_of_each(one for source in sources for one in source.doubts),
         suspicions=first_of_each(one for source in sources for one in source.suspicions),
         bipartite=any(source.bipartite for source in sources),

@@ -18,7 +18,7 @@ from distgraph.io.text._parse import (
     unexpected,
     wrong_count,
 )
-from distgraph.io.text._tokenizer import Dialect, Fields
+from distgraph.io.text._tokenizer import Dialect, Fields, parse_decimals
 
 COMMENT_MARKS = "cC%#"
 
@@ -42,7 +42,7 @@ class _Problem:
     """Whether a letter starts each line."""
 
     def batch(self, fields: Fields) -> Batch:
-        """Return the edges in a chunk. ``n`` lines, which describe vertices, are skipped."""
+        """Return the edges in a chunk, and the weights that its ``n`` lines give vertices."""
         widths = fields.widths
         if not self.is_tagged:
             # A file for crossing minimisation may list an order of its vertices first.
@@ -61,7 +61,11 @@ class _Problem:
             indices_in(fields.column(end, is_edge), self.n_vertices) for end in (1, 2)
         )
         weighted = self.reads_weights and (self.kind == "sp" or (widths[is_edge] == 4).any())
-        return batch_with(sources, targets, fields.column(3, is_edge) if weighted else None)
+        batch = batch_with(sources, targets, fields.column(3, is_edge) if weighted else None)
+        if len(rows := np.flatnonzero(~is_edge & (widths == 3))):
+            vertices = indices_in(fields.column(1, rows), self.n_vertices)
+            batch.values = vertices, parse_decimals(fields.column(2, rows).text())
+        return batch
 
     def check_counts(self, entries: int, repeats: int | None) -> None:
         """Raise if the number of entries read does not fit the declared count.

@@ -6,8 +6,10 @@ functions return None, and the host's readers then convert it or say what is wro
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from distgraph._types import DeviceArray
@@ -15,7 +17,7 @@ from distgraph.devices import _cupy
 from distgraph.devices._floats import widened
 from distgraph.devices._segments import pieces_of
 from distgraph.io._options import ReadOptions
-from distgraph.io._source import Batch, Parts, Source, checked_shape, narrowed
+from distgraph.io._source import Batch, Parts, Source, checked_shape, float_type, narrowed
 
 
 def on_gpu(values: Any, kinds: str, n_dimensions: int = 1) -> DeviceArray | None:
@@ -39,7 +41,8 @@ def plan_gpu_columns(source: Source, columns: Sequence[Any]) -> Source | None:
     found = [array for array in arrays if array is not None]
     if len(found) < len(arrays) or len({*map(len, found)}) > 1:
         return None
-    source.id_types = tuple(pa.from_numpy_dtype(ids.dtype) for ids in found[:2])
+    source.id_types = tuple({pa.from_numpy_dtype(ids.dtype)} for ids in found[:2])
+    source.weight_types = {float_type(weights.dtype) for weights in found[2:]}
     source.expected_entries, source.parts = len(found[0]), Parts(in_memory=_batches(*found))
     return source
 
@@ -53,7 +56,7 @@ def plan_gpu_matrix(matrix: Any, options: ReadOptions) -> Source | None:
             return None
         entries = matrix.tocoo()
         columns = entries.row, entries.col, entries.data
-    elif (dense := on_gpu(matrix, "biuf", 2)) is not None:
+    elif not options.costs and (dense := on_gpu(matrix, "biuf", 2)) is not None:
         # A float is tested by its bits without the sign, since CuPy takes a subnormal one for 0.
         is_float = dense.dtype.kind == "f"
         ends = xp.nonzero(dense.view(f"u{dense.dtype.itemsize}") << 1 if is_float else dense)
@@ -62,11 +65,15 @@ def plan_gpu_matrix(matrix: Any, options: ReadOptions) -> Source | None:
         return None
     name, (n_rows, n_columns) = "the matrix", matrix.shape
     source = Source(name, shape=checked_shape(n_rows, n_columns, 0, name), weighted=True)
-    source.may_repeat = is_sparse
+    source.may_repeat, source.layout = is_sparse, "sparse" if is_sparse else "dense"
     for ids, count in zip(columns, matrix.shape, strict=False):
         if len(ids) and not 0 <= int(ids.min()) <= int(ids.max()) < count:
             return None
-    return plan_gpu_columns(source, columns[: 2 + options.reads_weights])
+    if not plan_gpu_columns(source, columns[: 2 + options.reads_weights]):
+        return None
+    none = np.empty(0, np.uint32)
+    zeros = Batch(none, none, entries=0 if is_sparse else n_rows * n_columns - len(columns[0]))
+    return replace(source, parts=source.parts.joined(Parts(in_memory=[zeros])))
 
 
 def _is_finite(array: DeviceArray) -> bool:

@@ -1,6 +1,7 @@
 """Matrices: SciPy's sparse ones, dense arrays in memory or on Dask, and SciPy's ``.npz`` files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from distgraph.io._source import (
     Source,
     bad_weight,
     checked_shape,
+    float_type,
     narrowed,
     weighted_batch,
 )
@@ -34,9 +36,8 @@ def plan_matrix(matrix: Any, options: ReadOptions) -> Source:
     """Return the plan for reading a SciPy sparse matrix or a NumPy array."""
     source = _empty_plan(matrix)
     if isinstance(matrix, np.ndarray):
-        matrix = np.ma.filled(matrix, 0)
-        source.parts = Parts(in_memory=_dense_batches(matrix, _NAME, options))
-        source.expected_entries = int(np.count_nonzero(matrix))
+        source.layout, source.parts = "dense", Parts(in_memory=_dense_batches(matrix, options))
+        source.expected_entries = matrix.size if options.costs else int(np.count_nonzero(matrix))
         return source
     source.parts = Parts(in_memory=_sparse_batches(matrix, _NAME, options))
     source.expected_entries = matrix.nnz
@@ -45,11 +46,6 @@ def plan_matrix(matrix: Any, options: ReadOptions) -> Source:
     if matrix.format in ("csr", "csc") and matrix.dtype.kind != "c":
         values = matrix.data if options.reads_weights else None
         source.compressed = Compressed(matrix.indptr, matrix.indices, values)
-    if matrix.format == "bsr" and matrix.blocksize != (1, 1) and not matrix.data.all():
-        source.warnings.append(
-            f"{_NAME}: the zeros that fill its blocks are stored, so they are edges; to drop them, "
-            "convert it to CSR and call eliminate_zeros()"
-        )
     return source
 
 
@@ -59,23 +55,25 @@ def plan_dask_matrix(matrix: Any, options: ReadOptions) -> Source:
     source = _empty_plan(matrix)
     bands = matrix.rechunk({0: "auto", 1: -1}) if matrix.numblocks[1] > 1 else matrix
     read = partial(_band_batches, np.cumsum([0, *bands.chunks[0]]), options)
-    source.parts = Parts(tasks=partition_tasks([bands], read))
+    source.layout, source.parts = "dense", Parts(tasks=partition_tasks([bands], read))
     return source
 
 
-def edge_array_warning(array: Any, options: ReadOptions) -> list[str]:
-    """Return a warning if a dense array is as thin as a list of edges, and starts like one."""
+def refuse_edge_array(array: Any, options: ReadOptions) -> None:
+    """Raise if a dense array is as thin as a list of edges, and starts like one."""
     shape = tuple(array.shape)
     if options.bipartite or len(shape) != 2 or not 2 <= min(shape) <= 3 or shape[0] == shape[1]:
-        return []
+        return
+    if options.costs and min(shape) == 2:  # A list of edges would have no costs.
+        return
     ends = np.asarray(on_host(array[:2, :_PROBED] if shape[0] < shape[1] else array[:_PROBED, :2]))
     if ends.dtype.kind not in "iuf" or ends.max() < 2 or (ends != np.abs(np.rint(ends))).any():
-        return []
+        return
     columns = "tuple(array)" if shape[0] < shape[1] else "tuple(array.T)"
-    return [
-        f"the array of shape {shape} was read as a matrix. If it lists edges, as an edge_index "
-        f"does, pass {columns}; if not, pass {option('bipartite', True)}"
-    ]
+    raise InputError(
+        f"the array of shape {shape} could be a matrix or a list of edges. If it lists edges, as "
+        f"an edge_index does, pass {columns}; if not, pass {option('bipartite', True)}"
+    )
 
 
 def _empty_plan(matrix: Any) -> Source:
@@ -84,12 +82,13 @@ def _empty_plan(matrix: Any) -> Source:
         raise InputError(
             f"{_NAME} holds {matrix.dtype}, not numbers; pass edges as a tuple or table"
         )
-    return Source(_NAME, shape=shape, weighted=True)
+    source = Source(_NAME, shape=shape, layout="sparse", weighted=True)
+    return replace(source, weight_types={float_type(matrix.dtype)})
 
 
 def _band_batches(firsts: HostArray, options: ReadOptions, number: int, band: Any) -> list[Batch]:
-    dense = np.ma.filled(band.toarray() if hasattr(band, "toarray") else on_host(band), 0)
-    return [*_dense_batches(dense, _NAME, options, int(firsts[number]))]
+    dense = band.toarray() if hasattr(band, "toarray") else on_host(band)
+    return [*_dense_batches(dense, options, int(firsts[number]))]
 
 
 def plan_npz(file: File, options: ReadOptions) -> Source:
@@ -106,7 +105,8 @@ def plan_npz(file: File, options: ReadOptions) -> Source:
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise _not_npz(file, error) from error
     piece = Piece(partial(_npz_batches, file, options), 1)
-    source = Source(file.name, Parts([piece]), shape, weighted=True, may_repeat=dtype != np.bool_)
+    source = Source(file.name, Parts([piece]), shape, "sparse", weighted=True)
+    source.may_repeat, source.weight_types = dtype != np.bool_, {float_type(dtype)}
     source.expected_entries, source.whole_bytes = int(np.prod(lengths)), n_bytes
     return source
 
@@ -134,7 +134,7 @@ def _shape(shape: tuple[int, ...], name: str) -> Shape:
 
 def _sparse_batches(matrix: Any, name: str, options: ReadOptions) -> Iterator[Batch]:
     if matrix.format not in ("csr", "csc"):
-        matrix = matrix.tocoo()
+        matrix = _entries_of(matrix)
     elif (np.diff(matrix.indptr) < 0).any():
         raise InputError(f"{name} is damaged: its index pointer decreases")
     for start in range(0, matrix.nnz, BATCH_ROWS):
@@ -153,14 +153,30 @@ def _sparse_batches(matrix: Any, name: str, options: ReadOptions) -> Iterator[Ba
         yield _batch(rows, columns, matrix.data[part], name, options)
 
 
-def _dense_batches(
-    matrix: HostArray, name: str, options: ReadOptions, first_row: int = 0
-) -> Iterator[Batch]:
+def _entries_of(matrix: Any) -> Any:
+    """Return a matrix as COO, with the zeros that its diagonals store but none that pad blocks."""
+    if matrix.format == "dia":  # SciPy would drop the zeros, so it is given positions instead.
+        numbers = np.arange(1, matrix.data.size + 1).reshape(matrix.data.shape)
+        entries = type(matrix)((numbers, matrix.offsets), matrix.shape).tocoo()
+        entries.data = matrix.data.ravel()[entries.data - 1]
+        return entries
+    entries = matrix.tocoo(copy=matrix.format == "bsr")
+    if matrix.format == "bsr" and matrix.blocksize != (1, 1):
+        entries.eliminate_zeros()
+    return entries
+
+
+def _dense_batches(matrix: HostArray, options: ReadOptions, first_row: int = 0) -> Iterator[Batch]:
     step = max(1, BATCH_ROWS // max(1, matrix.shape[1]))
     for start in range(0, len(matrix), step):
-        part = np.asarray(matrix[start : start + step])
-        rows, columns = np.nonzero(part)
-        yield _batch(rows + start + first_row, columns, part[rows, columns], name, options)
+        band, row = matrix[start : start + step], first_row + start
+        values, is_present = np.asarray(np.ma.getdata(band)), ~np.ma.getmaskarray(band)
+        rows, columns = np.nonzero(is_present if options.costs else is_present & (values != 0))
+        batch = _batch(rows + row, columns, values[rows, columns], _NAME, options)
+        # A masked loop is counted too, since the loops' zeros are taken off later.
+        hidden_loops = 0 if options.bipartite else np.count_nonzero(~is_present.diagonal(row))
+        batch.entries = int(np.count_nonzero(is_present) + hidden_loops)
+        yield batch
 
 
 def _batch(

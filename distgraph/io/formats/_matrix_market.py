@@ -63,7 +63,7 @@ class _Matrix:
         return self._mirrored(weighted_batch(rows, columns, values, fields.column(2).bad_weight))
 
     def array_batches(self, text: TextFile, start: int, threads: Threads) -> Iterator[Batch]:
-        """Yield the nonzero entries of an array file.
+        """Yield the entries of an array file. Only among costs is a zero one.
 
         A value's row and column follow from how many precede it, so one worker reads them all.
         """
@@ -74,7 +74,7 @@ class _Matrix:
             if done + len(values) > self.array_size:
                 extra = cells.file_line(self.array_size - done)
                 raise InputError(f"{extra}: more values than the {self.array_size:,} declared")
-            nonzero = np.flatnonzero(values != 0)
+            nonzero = np.flatnonzero((values != 0) | self.options.costs)
             rows, columns = self._array_positions(done + nonzero)
             weights = values[nonzero] if self.options.reads_weights else None
             batch = self._mirrored(
@@ -165,9 +165,11 @@ def plan(text: TextFile, options: ReadOptions) -> Source:
         text.name,
         Parts(pieces),
         shape,
+        "sparse" if layout == "coordinate" else "dense",
         expected_entries=declared if layout == "coordinate" else 0,
         weighted=matrix.n_values > 0,
         may_repeat=layout == "coordinate",
+        is_directed=symmetry == "general",
         check_counts=partial(_check_counts, text.name, declared),
     )
 

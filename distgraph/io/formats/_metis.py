@@ -20,7 +20,7 @@ from distgraph.io.text._parse import (
     unexpected,
     wrong_count,
 )
-from distgraph.io.text._tokenizer import Dialect, Fields
+from distgraph.io.text._tokenizer import Dialect, Fields, parse_decimals
 
 _DIALECT = Dialect(comments="%", keeps_blank_rows=True)
 MAX_LINE_BYTES = 1 << 30
@@ -54,6 +54,7 @@ class _Graph:
                 fields, surplus & (fields.widths > 0), f"only {self.n_vertices} vertices"
             )
             batch.sources = narrowed(batch.sources + done)
+            batch.values = batch.values and (batch.values[0] + done, batch.values[1])
             done, arcs = done + len(fields), arcs + len(batch.sources)
             loops += int((batch.sources == batch.targets).sum())
             yield batch
@@ -75,9 +76,11 @@ class _Graph:
         firsts = fields.rows[:-1] + self.n_leading - step * (np.cumsum(degrees) - degrees)
         neighbors = firsts[rows] + step * np.arange(len(rows))
         weights = fields.all()[neighbors + 1] if step == 2 and self.reads_weights else None
-        return fields, batch_with(
-            rows, indices_in(fields.all()[neighbors], self.n_vertices), weights
-        )
+        batch = batch_with(rows, indices_in(fields.all()[neighbors], self.n_vertices), weights)
+        if self.fmt[1] == "1":
+            filled = np.flatnonzero(widths)
+            batch.values = filled, parse_decimals(fields.column(int(self.fmt[0]), filled).text())
+        return fields, batch
 
 
 def plan(text: TextFile, options: ReadOptions) -> Source:

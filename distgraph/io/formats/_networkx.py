@@ -1,8 +1,11 @@
 """NetworkX's graphs, and the edge lists that it writes, with a dict of attributes on each line."""
 
 import re
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import islice
+from numbers import Real
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -24,6 +27,7 @@ from distgraph.io._source import (
     weighted_batch,
 )
 from distgraph.io.tables._arrays import as_arrow
+from distgraph.io.tables._columns import COST_NAMES
 from distgraph.io.tables._edges import add_edges
 from distgraph.io.tables._frames import LooseColumns
 from distgraph.io.tables._values import ArrowColumn, TextColumn, id_type
@@ -33,42 +37,80 @@ from distgraph.io.text._tokenizer import Cells, Dialect, Fields, parse_decimals
 
 _NAME = "the NetworkX graph"
 _LINE = re.compile(r"""[^{]+?([ \t,;|])\{(['"].*)?\}\s*$""")
+_NUMERIC_ATTRIBUTE = re.compile(r"""['"]([^'"]+)['"]:\s*(?:\w+\.\w+\()?[-+.\d]""")
 _FIRST_LINES = 100
+_MOST_FIELDS = 1000
+"""A dict's blanks split a line too, so a row may have any number of fields."""
 
 
 def plan_graph(graph: Any, options: ReadOptions) -> Source:
     """Return the plan for reading a NetworkX graph. An edge without the attribute weighs 1."""
-    if options.bipartite:
-        raise InputError(
-            f"{_NAME} has distinct vertices, so {option('bipartite', True)} does not apply"
-        )
-    nodes, attribute = tuple(graph), _attribute(options)
-    edges = graph.edges(data=attribute, default=1.0)
-    sources, targets, weights = zip(*edges, strict=True) if len(edges) else ((), (), ())
-    if isinstance(options.weight, str) and weights.count(1.0) == len(weights):
-        present = set().union(*(data for *_, data in graph.edges(data=True)))
-        # NetworkX's own functions are passed "weight" for graphs that have no attributes.
-        if sources and attribute not in present and (present or attribute != "weight"):
-            raise InputError(_absent(_NAME, attribute))
-    if not all(issubclass(kind, int | np.integer) for kind in set(map(type, nodes))):
-        nodes, sources, targets = (tuple(map(str, ids)) for ids in (nodes, sources, targets))
-        if len(set(nodes)) < len(graph):
-            raise InputError(f"{_NAME} has different nodes that are written alike; relabel them")
-    columns = (sources, targets, weights)[: 2 + options.reads_weights]
-    source, listed = Source(_NAME, weighted=options.reads_weights), as_arrow(nodes, _NAME)
-    add_edges(source, LooseColumns(columns, _NAME), [*range(len(columns))], options)
-    source.id_types = (id_type(listed.type, _NAME),) * 2
-    source.parts = source.parts.joined(
-        Parts(in_memory=[vertex_batch(ArrowColumn(listed, _NAME).ids())])
+    sources, targets, attributes = (
+        zip(*graph.edges(data=True), strict=True) if graph.size() else ((), (), ())
     )
+    present = set().union(*attributes) if options.reads_weights else set()
+    attribute, doubts = _attribute(_NAME, present, _numeric(attributes[:_FIRST_LINES]), options)
+    # NetworkX's own functions are passed "weight" for graphs that have no attributes.
+    if (
+        sources
+        and attribute == options.weight
+        and attribute not in present
+        and (present or attribute != "weight")
+    ):
+        raise InputError(_absent(_NAME, attribute))
+    sides = [tuple(graph)]
+    if options.bipartite:
+        sides, sources, targets = _by_side(graph, sources, targets)
+    source = Source(
+        _NAME, weighted=attribute in present, medium="memory", is_directed=False, doubts=doubts
+    )
+    columns, vertices = [sources, targets], []
+    for side, nodes in enumerate(sides):
+        if not all(issubclass(kind, int | np.integer) for kind in set(map(type, nodes))):
+            if len({*(nodes := tuple(map(str, nodes)))}) < len(sides[side]):
+                raise InputError(
+                    f"{_NAME} has different nodes that are written alike; relabel them"
+                )
+            for end in [side] if options.bipartite else [0, 1]:
+                columns[end] = tuple(map(str, columns[end]))
+        vertices.append(as_arrow(nodes, _NAME))
+    if source.weighted:
+        columns.append(tuple(map(methodcaller("get", attribute, 1.0), attributes)))
+    add_edges(source, LooseColumns(columns, _NAME), [[at] for at in range(len(columns))], options)
+    source.id_types = tuple({id_type(ids.type, _NAME)} for ids in (vertices[0], vertices[-1]))
+    batches = [vertex_batch(ArrowColumn(ids, _NAME).ids(), at) for at, ids in enumerate(vertices)]
+    source.parts = source.parts.joined(Parts(in_memory=[] if options.induced else batches))
     return source
+
+
+def _by_side(graph: Any, sources: Any, targets: Any) -> tuple[list[Any], Any, Any]:
+    """Return the nodes of each side, and the edges' ends among the rows and among the columns."""
+    side_of = dict(graph.nodes(data="bipartite"))
+    pairs = [(u, v) if side_of[v] else (v, u) for u, v in zip(sources, targets, strict=True)]
+    if not {*side_of.values()} <= {0, 1} or any(side_of[u] == side_of[v] for u, v in pairs):
+        raise InputError(
+            f"to give {_NAME} two sides, every node needs the attribute 'bipartite', which is 0 "
+            "for a row and 1 for a column, and every edge must join the two"
+        )
+    sides = [tuple(node for node, own in side_of.items() if own == side) for side in (0, 1)]
+    rows, columns = zip(*pairs, strict=True) if pairs else ((), ())
+    return sides, rows, columns
+
+
+def _numeric(attributes: Sequence[Mapping[Any, Any]]) -> list[Any]:
+    return [
+        name
+        for one in attributes
+        for name, value in one.items()
+        if isinstance(value, Real) and not isinstance(value, bool)
+    ]
 
 
 def plan_edge_list(text: TextFile, options: ReadOptions) -> Source | None:
     """Return the plan for reading what ``write_edgelist`` wrote, or None for another edge list."""
     if (options.source, options.target) != (None, None) or options.header:
         return None
-    lines = (line for line, _ in text.head_lines() if line.lstrip()[:1] not in "#%")
+    lines = (line for line, _ in text.head_lines() if line.lstrip()[:1] not in options.marks)
     first = [*islice(lines, _FIRST_LINES)]
     found = _LINE.match(first[0]) if first else None
     if found is None or options.separator not in (None, found[1]):
@@ -76,22 +118,42 @@ def plan_edge_list(text: TextFile, options: ReadOptions) -> Source | None:
     separator = found[1]
     if len(first[0].partition("{")[0].split(None if separator == " " else separator)) > 3:
         return None
-    attribute = _attribute(options) if options.reads_weights else None
-    parse = partial(_batch, attribute)
+    numeric = _NUMERIC_ATTRIBUTE.findall("".join(first))
+    attribute, doubts = _attribute(text.name, numeric, numeric, options)
+    parse = partial(_batch, attribute if options.reads_weights else None)
+    dialect = Dialect(separator, options.marks, width=_MOST_FIELDS * (options.comments is None))
     absent = Doubt("no weights", "graph", _absent(text.name, attribute))
     return Source(
         text.name,
-        Parts(range_pieces(text, 0, Dialect(separator, "#%"), parse, options.n_workers)),
-        id_types=(UNTYPED,),
+        Parts(range_pieces(text, 0, dialect, parse, options.n_workers)),
+        id_types=({UNTYPED}, {UNTYPED}),
+        has_text=True,
+        doubts=doubts,
         expected_entries=text.file.estimated_content_size() * len(first) // len("\n".join(first)),
         entries_margin=2,
-        weighted=attribute is not None and any(repr(attribute) in line for line in first),
-        suspicions=[absent] if attribute and attribute == options.weight else [],
+        weighted=options.reads_weights and attribute in numeric,
+        suspicions=[absent] if attribute == options.weight else [],
     )
 
 
-def _attribute(options: ReadOptions) -> str:
-    return options.weight if isinstance(options.weight, str) else "weight"
+def _attribute(
+    name: str, present: Collection[Any], numeric: list[Any], options: ReadOptions
+) -> tuple[str, list[Doubt]]:
+    """Return the attribute that holds the weights, and the doubt if another may."""
+    if isinstance(options.weight, str):
+        return options.weight, []
+    costs = [one for one in COST_NAMES if one in present]
+    if options.costs and costs:
+        return costs[0], []
+    if not options.reads_weights or not (unused := costs if "weight" in present else numeric):
+        return "weight", []
+    message = (
+        f"{name}: the attribute {quoted(unused[0])} is unused, and may hold the weights. "
+        f"{option('weight')} names it, and {option('weight', False)} reads none"
+    )
+    return "weight", [
+        Doubt("unused numbers", "minimize" if "weight" in present else "scores", message)
+    ]
 
 
 def _absent(name: str, attribute: str | None) -> str:

@@ -9,7 +9,7 @@ from distgraph._errors import InputError, option
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import Source
 from distgraph.io.formats._gpu_arrays import plan_gpu_columns, plan_gpu_matrix
-from distgraph.io.formats._matrices import edge_array_warning, plan_dask_matrix, plan_matrix
+from distgraph.io.formats._matrices import plan_dask_matrix, plan_matrix, refuse_edge_array
 from distgraph.io.formats._networkx import plan_graph
 from distgraph.io.tables._arrays import is_a, on_host
 from distgraph.io.tables._edges import add_edges, edge_columns
@@ -23,9 +23,9 @@ def plan_object(data: Any, options: ReadOptions) -> Source:
     if _is_sparse(data) or _is_dense(data):
         options.refuse_columns("a matrix")
         data = data if hasattr(data, "__getitem__") or _is_sparse(data) else on_host(data)
-        source = _plan_matrix(data, options)
-        source.warnings += [] if _is_sparse(data) else edge_array_warning(data, options)
-        return source
+        if not _is_sparse(data):
+            refuse_edge_array(data, options)
+        return _plan_matrix(data, options)
     if isinstance(data, tuple):
         return _plan_arrays(data, options)
     if is_a(data, "networkx", "Graph"):
@@ -92,18 +92,20 @@ def _from_sparse_tensor(tensor: Any) -> Any:
 
 
 def _plan_frame(frame: Any, options: ReadOptions) -> Source:
-    source = Source("the table")
+    source = Source("the table", medium="memory")
     table = FrameTable(frame, source.name)
-    positions = edge_columns(source, table, options)
+    groups = edge_columns(source, table, options)
+    positions = [at for group in groups for at in group]
     if (
         options.keeps_gpu_arrays
         and is_a(frame, "cudf", "DataFrame")
         and max(positions) < table.width
+        and len(positions) == len(groups)
     ):
         columns = [frame.iloc[:, at] for at in positions]
         if plan_gpu_columns(source, columns):
             return source
-    return add_edges(source, table, positions, options)
+    return add_edges(source, table, groups, options)
 
 
 def _plan_arrays(arrays: tuple[Any, ...], options: ReadOptions) -> Source:
@@ -113,7 +115,9 @@ def _plan_arrays(arrays: tuple[Any, ...], options: ReadOptions) -> Source:
             "a tuple must be (sources, targets) or (sources, targets, weights); pairs go in a list"
         )
     used = arrays if options.reads_weights and arrays[-1] is not None else arrays[:2]
-    source = Source("the arrays", weighted=len(used) == 3)
+    source = Source("the arrays", weighted=len(used) == 3, medium="memory")
     if options.keeps_gpu_arrays and plan_gpu_columns(source, used):
         return source
-    return add_edges(source, LooseColumns(used, source.name), [*range(len(used))], options)
+    return add_edges(
+        source, LooseColumns(used, source.name), [[at] for at in range(len(used))], options
+    )

@@ -16,8 +16,8 @@ import pyarrow as pa
 from distgraph._errors import InputError
 from distgraph._secrets import without_secrets
 from distgraph._types import HostArray
-from distgraph.graph._doubts import Doubt
-from distgraph.graph._ids import IdScheme
+from distgraph.graph._doubts import NEGATIVE, TWO_TABLES, Doubt
+from distgraph.graph._ids import IS_SOURCE, WEIGHT, IdScheme
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._summary import Notes
 from distgraph.io.places._place import FOLDER, FolderKind, Place, tagged
@@ -26,7 +26,7 @@ VERSION = 2
 MANIFEST = "distgraph.json"
 CHECKED_BYTES = 1 << 24
 """The length of a segment of a file. Each has a CRC-32, so that workers can share the checking."""
-VERTEX_ARRAYS = {"masses": np.int64}
+VERTEX_ARRAYS = {"masses": np.int64, IS_SOURCE: np.bool_, WEIGHT: np.float64}
 """The type of each array that a store may have beside its graph, with an entry for each vertex."""
 _TELLTALE = re.compile(r"distgraph\.json|indptr\.bin|\w+\.\d+-[0-9a-f]{8}\.bin")
 
@@ -58,13 +58,15 @@ class Manifest:
 
     @property
     def scheme(self) -> IdScheme:
-        kind = pa.type_for_alias(self.id_types[0])
-        return IdScheme(self.n_vertices, self.n_rows, self.base, kind)
+        types = [*map(pa.type_for_alias, self.id_types)]
+        is_text = self.id_text_bytes > 0 or pa.large_string() in types
+        return IdScheme.of(self.n_vertices, self.n_rows, self.base, types, is_text)
 
     @property
     def notes(self) -> Notes:
         """The notes from reading the original input."""
-        doubts = [Doubt(**one) for one in self.doubts]
+        found = (Doubt(**one) if one["code"] else _doubt_in(one["message"]) for one in self.doubts)
+        doubts = [*filter(None, found)]
         return Notes(self.loops, self.repeats, self.filtered, self.duplicates, doubts)
 
     @property
@@ -148,7 +150,7 @@ def read_manifest(folder: Place) -> Manifest:
         if content["crc32"] != _crc_of(graph := content["graph"]):
             raise damaged(folder, f"{MANIFEST} fails its checksum")
         manifest = Manifest(**(_from_version_1(graph) if content["version"] == 1 else graph))
-        if {*manifest.vertex_arrays} - VERTEX_ARRAYS.keys() or len({*manifest.id_types}) > 1:
+        if {*manifest.vertex_arrays} - VERTEX_ARRAYS.keys():
             raise _too_new(folder, "holds a kind of data")
         for array, size in manifest.file_sizes.items():
             if (found := sizes.get(name := manifest.file_of(array))) != size:
@@ -182,6 +184,17 @@ def _from_version_1(graph: dict[str, Any]) -> dict[str, Any]:
         for message in graph.pop("match_warnings")
     ]
     return dict(graph, id_types=id_types, doubts=doubts, duplicates=None, vertex_arrays=[], tag="")
+
+
+def _doubt_in(warning: str) -> Doubt | None:
+    """Return the doubt that a warning of version 1 stands for, unless the result was right."""
+    if warning.startswith("edges of negative weight"):
+        return Doubt(NEGATIVE, "maximize", warning)
+    if "the weights are column" in warning:
+        return None
+    if "look like two tables" in warning:
+        return Doubt(TWO_TABLES, "match", warning)
+    return Doubt("unused numbers", "scores", warning)
 
 
 def _own_files(folder: Place, names: Collection[str]) -> set[str]:

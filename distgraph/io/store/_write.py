@@ -49,7 +49,7 @@ def save_store(
         n_arcs=counts[-1][0],
         n_rows=scheme.n_rows,
         base=scheme.base,
-        id_types=[str(scheme.type)] * (1 if scheme.n_rows is None else 2),
+        id_types=[str(scheme.type_of(side)) for side in range(1 if scheme.n_rows is None else 2)],
         id_text_bytes=counts[-1][1],
         weighted=summary.weighted,
         loops=notes.loops,
@@ -57,7 +57,7 @@ def save_store(
         filtered=notes.filtered,
         duplicates=notes.duplicates,
         doubts=stored_doubts(notes.doubts),
-        vertex_arrays=["masses"] if summary.has_masses else [],
+        vertex_arrays=["masses"] if summary.has_masses else [*summary.columns],
         tag="",
         checksums={},
     )
@@ -203,6 +203,7 @@ def _ranges(
         ranges["ids"] = (ids.start, [to_numpy(ids.listed)])
     if shard.masses is not None:
         ranges["masses"] = (ids.start, [get(shard.owned(shard.masses))])
+    ranges |= {name: (ids.start, [values]) for name, values in ids.columns.items()}
     return {name: (start, iter(pieces)) for name, (start, pieces) in ranges.items()}
 
 

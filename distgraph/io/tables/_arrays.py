@@ -4,6 +4,7 @@ No library is imported just to test an object's type. If the object came from th
 library is already loaded.
 """
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,6 +25,12 @@ def is_a(value: Any, module: str, *names: str) -> bool:
 def is_on_dask(values: Any) -> bool:
     """Return whether ``values`` is a Dask array, series or index."""
     return is_a(values, "dask.array", "Array") or is_a(values, "dask.dataframe", "Series")
+
+
+def whole_column(values: Any, name: str) -> pa.Array:
+    """Return what `as_arrow` does, in one chunk."""
+    column = as_arrow(values, name)
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
 def as_arrow(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
@@ -65,14 +72,16 @@ def on_host(values: Any) -> Any:
     try:
         if is_a(values, "torch", "Tensor"):
             values = values.detach().cpu().to_dense().resolve_conj()
-            # NumPy has none of the short floats, which all fit in 32 bits.
-            values = (
-                values.float() if values.is_floating_point() and values.itemsize < 4 else values
-            )
+            values = values.float() if _is_foreign_float(str(values.dtype)) else values
         array = np.asarray(values) if hasattr(values, "__array__") else np.from_dlpack(values)
     except (BufferError, RuntimeError, TypeError) as error:
         raise InputError(f"cannot read the {type(values).__name__} as an array: {error}") from error
-    return array.astype(np.float32) if "float" in array.dtype.name and array.itemsize < 4 else array
+    return array.astype(np.float32) if _is_foreign_float(array.dtype.name) else array
+
+
+def _is_foreign_float(name: str) -> bool:
+    """Return whether a type is one of the short floats that NumPy lacks, which fit in 32 bits."""
+    return re.search(r"bfloat16|float[468](_|$)", name) is not None
 
 
 def example_rows(collection: Any) -> Any:

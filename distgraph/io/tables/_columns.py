@@ -11,13 +11,14 @@ from distgraph.io.tables._table import Table
 
 END_NAMES = ((":start_id", ":end_id"), ("source", "target"), ("src", "dst"), ("from", "to"))
 WEIGHT_NAMES = ("weight", "score", "value", "similarity")
+COST_NAMES = ("cost", "distance")
 NEO4J_ID = ":id"
 _NEO4J_IDS = re.compile(r"(?i).*(:(?:start_|end_)?id)(?:\((.*)\))?(?:\{.*\})?")
 _NEO4J_TYPE = re.compile(r":(int|long|short|byte|float|double|boolean|string|date\w*)$")
-_TWO_TABLES = (("l", "r"), ("left", "right"), ("x", "y"), ("ltable", "rtable"), ("a", "b"))
 _TWO_ENDS = (
-    *_TWO_TABLES, *END_NAMES, ("0", "1"), ("1", "2"), ("u", "v"), ("i", "j"), ("start", "end"),
-    ("head", "tail"), ("first", "second"),
+    *END_NAMES, ("l", "r"), ("left", "right"), ("x", "y"), ("ltable", "rtable"), ("a", "b"),
+    ("0", "1"), ("1", "2"), ("u", "v"), ("i", "j"), ("start", "end"), ("head", "tail"),
+    ("first", "second"),
 )  # fmt: skip
 _MOST_COMPARED = 100
 
@@ -44,9 +45,12 @@ def names_both_ends(row: Sequence[str], options: ReadOptions) -> bool:
     names = set(folded(row))
     asked = [
         column
-        for column in (options.source, options.target, options.weight)
+        for role in ("source", "target", "weight")
+        for column in options.columns(role)
         if isinstance(column, str) and not column.isdigit()
     ]
+    if [*row] in options.known_headers:
+        return True
     if asked:
         return names.issuperset(folded(asked))
     return all(names.intersection(usual) for usual in zip(*END_NAMES, strict=True))
@@ -75,6 +79,11 @@ def find_column(table: Table, column: Column, role: str) -> int:
     raise InputError(f"{table.name}: no column {quoted(column)}; {has}; {advice}")
 
 
+def find_columns(table: Table, columns: Sequence[Column], role: str) -> list[int]:
+    """Return what `find_column` does for each of several columns."""
+    return [find_column(table, column, role) for column in columns]
+
+
 def has_row_numbers(table: Table) -> bool:
     """Return whether the first column is unnamed, as the row numbers of pandas and R are."""
     return bool(table.names) and table.all_names[0].strip() in ("", "Unnamed: 0")
@@ -82,17 +91,9 @@ def has_row_numbers(table: Table) -> bool:
 
 def paired_names(names: Sequence[str]) -> list[tuple[int, int]]:
     """Return the positions of names that differ only in a mark, like ``id1`` and ``id2``."""
-    words = [*map(_words, names[:_MOST_COMPARED])]
+    words = [*map(words_in, names[:_MOST_COMPARED])]
     pairs = combinations(range(len(words)), 2)
-    return [(one, other) for one, other in pairs if _differ(words[one], words[other], _TWO_ENDS)]
-
-
-def suggest_two_tables(*names: str) -> bool:
-    """Return whether two names differ only in a mark for the side, as ``id_l`` and ``id_r`` do."""
-    one, other = (re.findall(r"[^\W_]+", name.casefold()) for name in names)
-    return (len(one) > 1 or {*one, *other} == {"left", "right"}) and _differ(
-        one, other, _TWO_TABLES
-    )
+    return [(one, other) for one, other in pairs if _differ(words[one], words[other])]
 
 
 def repeated_name(table: Table, name: str, role: str) -> InputError:
@@ -106,13 +107,14 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(quoted, names[:30])) + (", ..." if len(names) > 30 else "")
 
 
-def _words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
+    """Return the words and numbers in a column's name, in lower case."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
-def _differ(one: list[str], other: list[str], marks: Sequence[tuple[str, str]]) -> bool:
+def _differ(one: list[str], other: list[str]) -> bool:
     """Return whether two lists of words differ in one place only, and there by a pair of marks."""
     differences = [pair for pair in zip(one, other, strict=False) if pair[0] != pair[1]]
     is_close = len(one) == len(other) and len(differences) == 1
-    return is_close and (differences[0] in marks or differences[0][::-1] in marks)
+    return is_close and (differences[0] in _TWO_ENDS or differences[0][::-1] in _TWO_ENDS)

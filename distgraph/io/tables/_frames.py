@@ -1,5 +1,6 @@
 """Tables that a program holds: data frames, Arrow streams, loose columns and lists of rows."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from distgraph._errors import InputError
+from distgraph._errors import InputError, option
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import Parts
 from distgraph.io.tables._arrays import (
@@ -21,9 +22,12 @@ from distgraph.io.tables._arrays import (
 )
 from distgraph.io.tables._columns import names_both_ends
 from distgraph.io.tables._table import PANDAS_INDEX, ROW_NUMBERS, Table
-from distgraph.io.tables._values import convert_arrays, id_type, is_number
+from distgraph.io.tables._values import convert_arrays, float_type, id_type, is_number
 
-_TUPLE = "pass columns as a tuple (sources, targets[, weights])"
+_USED_UP = (
+    "the stream or iterator has no rows, as if it had been read before. Load it once and reuse the "
+    "graph, or pass a table or a list"
+)
 
 
 def is_frame(data: Any) -> bool:
@@ -47,22 +51,30 @@ def rereadable(data: Any) -> Any:
             return data.to_table()
         if hasattr(data, "__arrow_c_stream__") or isinstance(data, pa.RecordBatch):
             rows = pa.chunked_array(data)
+            if hasattr(data, "read_next_batch") and not len(rows):
+                raise InputError(_USED_UP)
             if not pa.types.is_struct(rows.type):
                 return rows
             return pa.Table.from_arrays(rows.flatten(), [field.name for field in rows.type])
-    except MemoryError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # A query fails with its own library's error.
         raise InputError(f"cannot read the {type(data).__name__} as a table: {error}") from error
     if hasattr(data, "read"):
         raise InputError("an open file cannot be shared among workers; pass its path")
-    return list(data) if isinstance(data, Iterator) else data
+    if not isinstance(data, Iterator):
+        return data
+    is_fresh = inspect.isgenerator(data) and inspect.getgeneratorstate(data) == inspect.GEN_CREATED
+    if not (rows := [*data]) and not is_fresh:
+        raise InputError(_USED_UP)
+    return rows
 
 
 def frame_of_edges(data: Any, options: ReadOptions) -> Any:
     """Return rows, records or named columns as a pandas frame, or None for anything else."""
     if is_a(data, "pandas", "Series"):
-        return data.to_frame(data.name or "weight") if data.index.nlevels == 2 else None
+        name = data.name if data.name in options.columns("weight") else "weight"
+        return data.to_frame(name) if data.index.nlevels == 2 else None
     if isinstance(data, Mapping) and not isinstance(data, Set):
         return frame_of_records(dict(data)) if names_both_ends([*map(str, data)], options) else None
     if isinstance(data, np.ndarray):
@@ -77,8 +89,12 @@ def frame_of_edges(data: Any, options: ReadOptions) -> Any:
     if isinstance(rows[0], Sequence | np.ndarray) and not hasattr(rows[0], "_fields"):
         if len({*map(length_hint, rows)}) > 1:
             raise InputError("the rows differ in length; they must all be pairs, triples or dicts")
-        if len(rows) <= 3 < len(rows[0]):
-            raise InputError(f"a list's items are read as edges, but these are long; {_TUPLE}")
+        if len(rows[0]) > 3 and options.source is None:
+            raise InputError(
+                "a list's items are read as edges, but these are long; pass a matrix as a NumPy "
+                f"array, pass columns as a tuple (sources, targets[, weights]), or name the ends "
+                f"with {option('source')} and {option('target')}"
+            )
         # Otherwise an integer id beside a float weight would become a float.
         frame = frame_of_records(rows, dtype=object)
         if frame.shape[1] == 3 and isinstance(rows[0][-1], Mapping):
@@ -114,8 +130,11 @@ class FrameTable(Table):
         read = partial(_read_partition, convert, kept)
         return Parts(tasks=partition_tasks([self.data.iloc[:, own]], read))
 
-    def id_types(self, positions: Sequence[int]) -> tuple[pa.DataType, ...]:
-        return tuple(id_type(column.type, self.name) for column in self._columns(positions))
+    def id_type(self, position: int) -> pa.DataType:
+        return id_type(self._columns([position])[0].type, self.name)
+
+    def float_type(self, position: int) -> Any:
+        return float_type(self._columns([position])[0].type)
 
     def estimate_rows(self) -> tuple[int, float]:
         return 0 if self.is_on_dask else len(self.data), 1
@@ -142,8 +161,11 @@ class LooseColumns(Table):
         arrays = [self._arrays[at] for at in positions]
         return Parts(in_memory=convert_arrays(convert, self.name, arrays))
 
-    def id_types(self, positions: Sequence[int]) -> tuple[pa.DataType, ...]:
-        return tuple(id_type(self._arrays[at].type, self.name) for at in positions)
+    def id_type(self, position: int) -> pa.DataType:
+        return id_type(self._arrays[position].type, self.name)
+
+    def float_type(self, position: int) -> Any:
+        return float_type(self._arrays[position].type)
 
     def estimate_rows(self) -> tuple[int, float]:
         return 0 if self._on_dask else len(self._arrays[0]), 1

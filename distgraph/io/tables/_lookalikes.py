@@ -1,86 +1,141 @@
-"""Tables that read as edge lists, but were probably meant otherwise.
+"""Tables that would read as edge lists, but were probably meant otherwise.
 
-Each keeps its documented reading, and gets one message with the likely cause. Only the first rows
-are looked at.
+Each is refused with the likely cause. Only the first rows are looked at.
 """
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
-from distgraph._errors import InputError, option
+from distgraph._errors import InputError, option, spelt
 from distgraph.graph._doubts import Doubt
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import Source, quoted
-from distgraph.io.tables._columns import folded, has_row_numbers, paired_names
+from distgraph.io.tables._columns import (
+    COST_NAMES,
+    WEIGHT_NAMES,
+    folded,
+    has_row_numbers,
+    listed,
+    paired_names,
+    words_in,
+)
+from distgraph.io.tables._frames import FrameTable
+from distgraph.io.tables._joined import Group
 from distgraph.io.tables._table import Table
 from distgraph.io.tables._text import TextTable
 from distgraph.io.text._sniff import Row, is_all_text
 
 _WIDEST_EDGE_LIST = 20
-_TABLE_NAMES = ("source_dataset_l", "source_dataset_r")
-"""In these columns, Splink says from which table each id comes."""
-_AS_EDGES = f"If its rows are edges, say so with {option('source')} and {option('target')}"
+_RESULT_HEADERS = (["vertex", "color"], ["vertex", "in_set"])
+_QUALIFIERS = (("source_dataset_l", "source_dataset_r"), ("fid1", "fid2"), ("fid", "fid"))
+"""In these columns Splink says which table an id is from, and PLINK and KING which family."""
+_BANDS, _BUCKETS = {"band", "table"}, {"hash", "bucket", "signature", "sig", "key", "minhash"}
+_ENDS = f"{option('source')} and {option('target')}"
+_AS_EDGES = f"If its rows are edges, name their ends with {_ENDS}"
 
 
-def note_other_kind(source: Source, table: Table, options: ReadOptions) -> bool:
-    """Return whether a table seems to be no plain list of edges, which ``source`` then warns of.
-
-    Raise that message instead if the first rows cannot be read as edges.
-    """
+def refuse_other_kind(source: Source, table: Table, options: ReadOptions) -> None:
+    """Raise if a table seems to be no plain list of edges, or note in ``source`` a suspicion."""
     rows = table.sample if isinstance(table, TextTable) else []
-    doubt = None
-    if _is_matrix(table, rows):
-        doubt = (
-            f"{table.name} looks like an adjacency matrix, but is read as a list of edges; pass it "
-            f"as a NumPy array, or save it in Matrix Market format. {_AS_EDGES}"
+    if table.all_names[:2] in _RESULT_HEADERS:
+        raise InputError(
+            f"{table.name} looks like a result of distgraph; keep results apart from inputs. "
+            + _AS_EDGES
         )
-    elif table.names is None and rows:
-        if options.header is None and _may_be_counts(rows):
-            counts = _counts_message(table.name, rows[0])
-            source.suspicions.append(Doubt("counts", "graph", counts, int(rows[0][-1])))
-            doubt = counts if len(rows[0]) < min(map(len, rows[1:])) else None
-        if not doubt and _is_adjacency_list(rows):
-            doubt = (
-                f"{table.name} looks like an adjacency list, but is read as one edge a line; load "
-                f"it with NetworkX, or pass {option('format', 'metis')} for METIS. {_AS_EDGES}"
-            )
-    if doubt:
-        if any(not 2 <= len(row) <= table.width for row in rows):
-            raise InputError(doubt)
-        source.warnings[:], source.suspicions = [doubt], []
-    return doubt is not None
+    if _is_matrix(table, rows):
+        raise InputError(
+            f"{table.name} looks like an adjacency matrix; pass it as a NumPy array, or save it in "
+            f"Matrix Market format. {_AS_EDGES}"
+        )
+    if table.names or not rows:
+        return
+    if options.header is None and _may_be_counts(rows):
+        message = (
+            f"{table.name}: the first row, {' '.join(rows[0])}, looks like counts of vertices and "
+            f"edges; {option('header', True)} skips it, and {option('header', False)} keeps it"
+        )
+        if len(rows[0]) < min(map(len, rows[1:])) or len(rows[0]) == 1:
+            raise InputError(message)
+        source.suspicions.append(Doubt("counts", "graph", message, int(rows[0][-1])))
+    if _is_adjacency_list(rows):
+        raise InputError(
+            f"{table.name} looks like an adjacency list; load it with NetworkX, or pass "
+            f"{option('format', 'metis')} for METIS. {_AS_EDGES}"
+        )
 
 
-def note_other_ends(source: Source, table: Table, positions: list[int], bipartite: bool) -> None:
-    """Warn if the ends were chosen by position, though two other columns are more alike."""
+def refuse_other_ends(table: Table, positions: list[int], bipartite: bool) -> None:
+    """Raise if the ends were chosen by position, though two other columns are more alike."""
     names, ends = table.all_names, (positions[0], positions[1])
     pairs = [pair for pair in paired_names(names[: table.width]) if not {*pair} & {*positions[2:]}]
     pairs = pairs or paired_names(table.comment or ())
     texts = [at for at in range(table.width) if at not in table.numeric]
     if not pairs and not bipartite and len({*ends} & {*texts}) == 1 and len(texts) == 2:
         pairs = [(texts[0], texts[1])] if table.has_rows and ends[0] not in texts else []
+    labels = [quoted(name) if name else str(at) for at, name in enumerate(names)]
+    taken = f"{table.name}: the ends of an edge could be {' and '.join(labels[at] for at in ends)}"
     if pairs and ends not in pairs:
-        labels = [quoted(name) if name else str(at) for at, name in enumerate(names)]
-        taken, other = (" and ".join(labels[at] for at in pair) for pair in (ends, pairs[0]))
-        source.warnings.append(
-            f"{table.name}: the columns {taken} were taken as the ends of an edge, but {other} "
-            f"look more alike; name the ends with {option('source')} and {option('target')}"
-        )
+        other = " and ".join(labels[at] for at in pairs[0])
+        raise InputError(f"{taken}, but {other} look more alike; name the ends with {_ENDS}")
+    index = [at for at in table.stated_keys if at not in ends and isinstance(table, FrameTable)]
+    if len(index) > 1 and not pairs:
+        levels = listed([names[at] for at in index])
+        raise InputError(f"{taken}, or the index's levels {levels}; name the ends with {_ENDS}")
 
 
-def note_two_part_ids(source: Source, table: Table, bipartite: bool) -> bool:
-    """Return whether ids come from several tables, which ``source`` then warns of."""
-    names = folded(table.all_names)
-    if {*_TABLE_NAMES} <= {*names}:
-        rows = table.first_rows([*map(names.index, _TABLE_NAMES)])
-        sides = [{row[side] for row in rows if len(row) == 2} for side in (0, 1)]
-        if not rows or max(map(len, sides if bipartite else [sides[0] | sides[1]])) > 1:
-            source.warnings.append(
-                f"{table.name}: source_dataset_l and source_dataset_r name several tables, but "
-                "equal ids are taken as one vertex; join each table's name to its ids, or for one "
-                f"table on each side pass {option('bipartite', True)}"
-            )
-            return True
-    return False
+def refuse_partial_ids(
+    table: Table, groups: Sequence[Group], bipartite: bool, is_guessed: bool
+) -> None:
+    """Raise if an id is plainly unique only together with another column, which is unused."""
+    names, (source, *_), (target, *_) = table.all_names, *groups[:2]
+    plain = folded(names)
+    if len(groups[0]) + len(groups[1]) > 2:
+        return
+    for qualifiers in _QUALIFIERS:
+        if {*qualifiers} <= {*plain}:
+            one, other = map(plain.index, qualifiers)
+            rows = table.first_rows([one, other, source, target])
+            sides = [{row[side] for row in rows if len(row) == 4} for side in (0, 1)]
+            is_needed = max(map(len, sides if bipartite else [sides[0] | sides[1]])) > 1
+            if is_guessed or not rows or (is_needed and any(row[:2] != row[2:] for row in rows)):
+                ids = [at for pair in paired_names(names) if one not in pair for at in pair]
+                source, target = ids[:2] if is_guessed and ids else (source, target)
+                _refuse_without(table, source=[one, source], target=[other, target])
+    words = [{*words_in(name)} for name in names]
+    bands = [at for at, own in enumerate(words) if own & _BANDS and not own & _BUCKETS]
+    buckets = [at for at, own in enumerate(words) if own & _BUCKETS]
+    documents = [at for at in (source, target, *range(table.width)) if at not in bands + buckets]
+    if bands and buckets and documents and {source, target} & {bands[0], buckets[0]}:
+        _refuse_without(table, source=documents[:1], target=[bands[0], buckets[0]])
+    has_third = is_guessed and table.names and len(groups) == 2 and table.width == target + 2
+    is_weight = has_third and plain[target + 1] in (*WEIGHT_NAMES, *COST_NAMES)
+    if (
+        has_third
+        and not is_weight
+        and _is_keyed_by_two(table.first_rows([source, target, target + 1]))
+    ):
+        _refuse_without(table, source=[source], target=[target, target + 1])
+
+
+def _is_keyed_by_two(rows: list[Row]) -> bool:
+    """Return whether every first id meets every second, with an id of its own in a third column."""
+    rows = [row for row in rows if len(row) == 3 and row[0] != rows[-1][0]]
+    seconds = Counter(row[1] for row in rows)
+    is_grid = len(seconds) > 1 and {*seconds.values()} == {len({row[0] for row in rows})}
+    return is_grid and len(rows) > 2 * len(seconds) and not any("." in row[2] for row in rows)
+
+
+def _refuse_without(table: Table, **roles: list[int]) -> None:
+    names = {role: [table.all_names[at] for at in group] for role, group in roles.items()}
+    in_python = ", ".join(f"{role}={own if own[1:] else own[0]!r}" for role, own in names.items())
+    flags = " ".join(f"--{role} {shlex.quote(one)}" for role, own in names.items() for one in own)
+    raise InputError(
+        f"{table.name}: an id seems to be unique only together with {quoted(names['target'][0])}. "
+        f"Name all the columns of each end, as in {spelt(in_python, flags)}"
+    )
 
 
 def _is_matrix(table: Table, rows: list[Row]) -> bool:
@@ -123,6 +178,8 @@ def _is_adjacency_list(rows: list[Row]) -> bool:
 
 def _may_be_counts(rows: list[Row]) -> bool:
     """Return whether the first row could give the number of vertices, and perhaps of edges."""
+    if len(rows[0]) == 1 < len(rows[-1]):
+        return _is_count(rows[0][0])
     first, ids = rows[0], [cell for row in rows[1:] for cell in row[:2]]
     if not ids or len(first) > 3 or not all(map(_is_count, first)):
         return False
@@ -133,11 +190,3 @@ def _may_be_counts(rows: list[Row]) -> bool:
 
 def _is_count(cell: str) -> bool:
     return cell.isascii() and cell.isdigit() and len(cell) < 19
-
-
-def _counts_message(name: str, row: Row) -> str:
-    return (
-        f"{name}: the first row, {' '.join(row)}, looks like counts of vertices and edges, but is "
-        f"read as an edge; {option('header', True)} skips it, and {option('header', False)} "
-        "keeps it"
-    )

@@ -16,7 +16,14 @@ from distgraph.io._files import File
 from distgraph.io._source import BATCH_ROWS, Parts, Piece
 from distgraph.io.places._part_list import NEEDS_MARKER, PART_LIST, SUCCESS
 from distgraph.io.tables._table import PANDAS_INDEX, Table
-from distgraph.io.tables._values import ArrowColumn, convert_arrays, decoded, id_type, is_number
+from distgraph.io.tables._values import (
+    ArrowColumn,
+    convert_arrays,
+    decoded,
+    float_type,
+    id_type,
+    is_number,
+)
 
 _BATCH_BYTES = 1 << 22
 _FIRST_ROWS = 100
@@ -59,11 +66,14 @@ class ParquetTable(Table):
             pieces.append(Piece(read, file.size * len(rows) // firsts[-1]))
         return Parts(pieces)
 
-    def id_types(self, positions: Sequence[int]) -> tuple[pa.DataType, ...]:
-        return tuple(id_type(self._types[at], self.name) for at in positions if self.has_rows)
+    def id_type(self, position: int) -> pa.DataType:
+        return id_type(self._types[position], self.name)
+
+    def float_type(self, position: int) -> Any:
+        return float_type(self._types[position])
 
     def id_bytes(self, positions: Sequence[int]) -> float:
-        if pa.large_string() in (types := self.id_types(positions)):
+        if pa.large_string() in (types := [*map(self.id_type, positions)]):
             name = self.names[positions[types.index(pa.large_string())]]
             with open_parquet(self._file) as parquet:
                 for part in parquet.iter_batches(_FIRST_ROWS, columns=[name], use_threads=False):

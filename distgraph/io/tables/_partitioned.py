@@ -26,8 +26,10 @@ class _Partition(Table):
 
     def __init__(self, table: Table, keys: list[str]) -> None:
         self._table = table
-        own = table.name, table.names, table.width, table.numeric, table.has_rows, table.warnings
-        super().__init__(*own, table.comment, keys, table.bipartite)
+        own = table.name, table.names, table.width, table.numeric, table.has_rows
+        super().__init__(
+            *own, table.header_doubt, table.comment, keys, table.bipartite, table.is_text
+        )
 
     def parts(self, positions: Sequence[int], convert: Callable[..., Any], n: int) -> Parts:
         if (own := self._own(positions)) == [*positions]:
@@ -44,9 +46,11 @@ class _Partition(Table):
         add_keys = partial(_with_keys, convert, self.name, len(positions), values)
         return self._table.parts(own or [0], add_keys, n)
 
-    def id_types(self, positions: Sequence[int]) -> tuple[pa.DataType, ...]:
-        own = self._own(positions)
-        return (*self._table.id_types(own), *[UNTYPED] * (len(own) < len(positions)))
+    def id_type(self, position: int) -> pa.DataType:
+        return self._table.id_type(position) if position < self.width else UNTYPED
+
+    def float_type(self, position: int) -> Any:
+        return self._table.float_type(position) if position < self.width else float
 
     def id_bytes(self, positions: Sequence[int]) -> float:
         return self._table.id_bytes(self._own(positions))

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from distgraph.devices._threads import Threads
@@ -14,7 +15,7 @@ from distgraph.io._source import Parts
 PANDAS_INDEX = "__index_level_"
 """So begins the name under which pandas stores an unnamed index in Arrow or Parquet."""
 ROW_NUMBERS = "index"
-"""This is the key of a frame's unnamed index of integers, which is read only if asked for."""
+"""The key of a frame's unnamed index of integers, which is read only if asked for."""
 _FIRST_ROWS = 200
 
 
@@ -22,21 +23,22 @@ _FIRST_ROWS = 200
 class Table(ABC):
     """A table's columns, and the means to read them. It keeps no file open."""
 
-    is_text: ClassVar[bool] = False
     name: str
     names: list[str] | None
-    """These are the names of the columns, or None if the table has no header."""
+    """None if the table has no header."""
     width: int
     numeric: list[int]
-    """These are the positions of the columns that hold numbers."""
+    """The positions of the columns that hold numbers."""
     has_rows: bool
-    warnings: list[str] = field(default_factory=list)
+    header_doubt: str | None = None
+    """The start of a message, if the first row could be a header or data."""
     comment: list[str] | None = None
-    """With no header, these are the words of a comment that may be one."""
+    """With no header, the words of a comment that may be one."""
     keys: list[str] = field(default_factory=list)
-    """These name a frame's index levels or a folder's partition keys, from position ``width``."""
+    """The names of a frame's index levels or a folder's partition keys, from position ``width``."""
     bipartite: bool = False
-    """This is true if the file says so of its graph."""
+    """Whether the file says so of its graph."""
+    is_text: bool = False
 
     @abstractmethod
     def parts(self, positions: Sequence[int], convert: Callable[..., Any], n: int) -> Parts:
@@ -47,8 +49,12 @@ class Table(ABC):
         """
 
     @abstractmethod
-    def id_types(self, positions: Sequence[int]) -> tuple[pa.DataType, ...]:
-        """Return what these columns of ids add to `Source.id_types`."""
+    def id_type(self, position: int) -> pa.DataType:
+        """Return the type of the ids in a column, which may be `UNTYPED`."""
+
+    def float_type(self, position: int) -> Any:
+        """Return the NumPy type at whose precision a column holds its numbers."""
+        return np.float64
 
     @abstractmethod
     def estimate_rows(self) -> tuple[int, float]:

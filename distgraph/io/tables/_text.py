@@ -11,28 +11,30 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from distgraph._errors import InputError, option
+from distgraph._types import HostArray
 from distgraph.devices._threads import Threads
+from distgraph.graph._arrow import text_scalar, to_mask
 from distgraph.io._files import File
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import UNTYPED, Parts, Piece, quoted
 from distgraph.io.tables._table import Table
-from distgraph.io.tables._values import NO_DECIMAL_COMMA, TextColumn, shows_decimal_comma
+from distgraph.io.tables._values import NO_DECIMAL_COMMA, NO_ID, TextColumn, shows_decimal_comma
 from distgraph.io.text._chunks import Span, TextFile
 from distgraph.io.text._parse import parsed_chunks, range_pieces
 from distgraph.io.text._sniff import RowTest, detect_layout
 from distgraph.io.text._tokenizer import Fields
 
 _KONECT_BIPARTITE = re.compile(r"(?i)%\s*bip(\s|$)")
+_NO_WORD = re.compile(rf"{NO_ID}|-?\d+")
 _Columns = list[tuple[int, str | None]]
 """Each column to read has a position, and a decimal mark as in `TextColumn`."""
 
 
 class TextTable(Table):
     """The columns of a CSV, TSV or blank-separated file."""
-
-    is_text = True
 
     def __init__(self, file: File, is_header: RowTest, options: ReadOptions, n_ids: int) -> None:
         self._text = TextFile(file, options.encoding, allows_nul=options.allows_nul)
@@ -44,9 +46,10 @@ class TextTable(Table):
             layout.width,
             layout.numeric_columns(),
             bool(layout.sample),
-            layout.warnings,
+            layout.header_doubt,
             layout.comment,
             bipartite=bool(_KONECT_BIPARTITE.match(layout.first_comment)),
+            is_text=True,
         )
 
     def parts(self, positions: Sequence[int], convert: Callable[..., Any], n: int) -> Parts:
@@ -55,11 +58,14 @@ class TextTable(Table):
         if self._options.thorough:
             read = partial(self._read_thoroughly, convert, columns)
             return Parts([Piece(read, self._text.file.size)])
-        parse = partial(_convert_fields, convert, self.width, columns)
+        parse = partial(_convert_fields, convert, self.width, self._layout.header, columns)
         return Parts(range_pieces(self._text, layout.start, layout.dialect, parse, count))
 
-    def id_types(self, positions: Sequence[int]) -> tuple[pa.DataType, ...]:
-        return (UNTYPED,)
+    def id_type(self, position: int) -> pa.DataType:
+        # Words in a column of their own have not strayed among the other column's integers.
+        cells = [cell for row in self.first_rows([position]) for cell in row]
+        is_words = not any(map(_NO_WORD.fullmatch, cells)) and bool(cells)
+        return pa.large_string() if is_words else UNTYPED
 
     def id_bytes(self, positions: Sequence[int]) -> float:
         ids = [cell for row in self.first_rows(positions) for cell in row]
@@ -87,13 +93,15 @@ class TextTable(Table):
         self, convert: Callable[..., Any], columns: _Columns, threads: Threads
     ) -> Iterator[Any]:
         read = partial(parsed_chunks, self._text, Span(self._layout.start), self._layout.dialect)
-        look = partial(_convert_fields, _decimal_commas, self.width, columns)
+        look = partial(_convert_fields, _decimal_commas, self.width, self._layout.header, columns)
         commas = np.any([[False] * len(columns), *read(look, threads)], axis=0)
         columns = [
             (at, mark or ("," if has_comma else NO_DECIMAL_COMMA))
             for (at, mark), has_comma in zip(columns, commas, strict=True)
         ]
-        return read(partial(_convert_fields, convert, self.width, columns), threads)
+        return read(
+            partial(_convert_fields, convert, self.width, self._layout.header, columns), threads
+        )
 
 
 def _decimal_commas(*columns: TextColumn) -> list[bool]:
@@ -101,10 +109,22 @@ def _decimal_commas(*columns: TextColumn) -> list[bool]:
 
 
 def _convert_fields(
-    convert: Callable[..., Any], width: int, columns: _Columns, fields: Fields
+    convert: Callable[..., Any], width: int, header: list[str], columns: _Columns, fields: Fields
 ) -> Any:
     _refuse_extra_fields(fields, width)
-    return convert(*(TextColumn(fields.column(at), decimal) for at, decimal in columns))
+    rows = _rows_other_than(header, fields) if header else slice(None)
+    return convert(*(TextColumn(fields.column(at, rows), decimal) for at, decimal in columns))
+
+
+def _rows_other_than(header: list[str], fields: Fields) -> HostArray | slice:
+    """Return the rows that do not repeat the header, as they do where files have been joined."""
+    same = np.flatnonzero(fields.data[fields.starts[fields.rows[1:] - 1]] == header[-1].encode()[0])
+    for at, name in reversed([*enumerate(header)]):
+        if len(same):
+            spellings = [name, f"\ufeff{name}", f'\ufeff"{name}"'][: 1 if at else 3]
+            cells = fields.column(at, same).text()
+            same = same[sum(to_mask(pc.equal(cells, text_scalar(one))) for one in spellings) > 0]
+    return np.delete(np.arange(len(fields)), same) if len(same) else slice(None)
 
 
 def _refuse_extra_fields(fields: Fields, width: int) -> None:

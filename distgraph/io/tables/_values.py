@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 
 from distgraph._errors import InputError, option
 from distgraph._types import HostArray
-from distgraph.graph._arrow import own_copy, text_array, text_buffers, to_mask, to_numpy
+from distgraph.graph._arrow import hex_text, own_copy, text_array, text_buffers, to_mask, to_numpy
+from distgraph.graph._doubts import Doubt
 from distgraph.graph._ids import MAX_ID_BYTES
 from distgraph.io._source import (
     BATCH_ROWS,
@@ -37,11 +38,12 @@ _COMMA_NUMBER = r"^[+-]?\d+,\d+([eE][+-]?\d+)?$"
 _EXACT_FLOAT_BITS = {pa.float16(): 11, pa.float32(): 24, pa.float64(): 53}
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _BINARY_TYPES = (pa.binary(), pa.large_binary(), pa.binary_view())
-_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 BOOLEAN = r"(?i:true|false|yes|no|t|f)$"
 DATE = r"\d{4}[-/]\d\d[-/]\d\d"
+NO_ID = r"(?i:null|nan?|n/a|#n/a|<na>|none|nil|\\n|[-?.]|[+-]?\d+(\.\d+|(\.\d+)?e[+-]\d+))"
+"""Programs write these for a missing value, or for an integer that has passed through a float."""
 NO_DECIMAL_COMMA = ""
-"""This is the decimal mark of a column in which no row of the file shows a decimal comma."""
+"""The decimal mark of a column in which no row of the file shows a decimal comma."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,14 @@ class TextColumn:
 
     cells: Cells
     decimal: str | None
-    """This is the column's decimal mark, `NO_DECIMAL_COMMA`, or None if that is not yet known."""
+    """The column's decimal mark, `NO_DECIMAL_COMMA`, or None if that is not yet known."""
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    @property
+    def doubts(self) -> Sequence[Doubt]:
+        return self.cells.fields.doubts
 
     def arrow(self) -> pa.Array:
         """Return the fields as an array of text."""
@@ -120,6 +126,7 @@ class ArrowColumn:
     array: pa.Array
     table: str
     first_row: int = 0
+    doubts: Sequence[Doubt] = ()
 
     def __len__(self) -> int:
         return len(self.array)
@@ -129,7 +136,7 @@ class ArrowColumn:
         return self.array
 
     def ids(self) -> IdValues:
-        """Return the ids as integers or text. Raise if one is missing, inexact or too long."""
+        """Return the ids as integers, text or bytes. Raise if one cannot be an id."""
         id_type(self.array.type, self.table)
         ids = decoded(self.array)
         if ids.null_count:
@@ -149,11 +156,8 @@ class ArrowColumn:
             return narrowed(values)
         if ids.type == pa.binary(16):
             return _uuid_text(ids)
-        try:
-            ids = own_copy(ids.cast(pa.large_string()))
-        except pa.ArrowInvalid as error:
-            problem = "the binary ids are not UTF-8 text; write them as hex"
-            raise InputError(f"{self.table}: {problem}") from error
+        is_text = ids.type in TEXT_TYPES or pa.types.is_decimal(ids.type)
+        ids = own_copy(ids.cast(pa.large_string() if is_text else pa.large_binary()))
         lengths = np.diff(text_buffers(ids)[0])
         self._refuse(lengths == 0, "an id is missing")
         self._refuse(lengths > MAX_ID_BYTES, "an id is over the limit of 64 KiB")
@@ -206,9 +210,14 @@ def id_type(kind: pa.DataType, name: str) -> pa.DataType:
         return UNTYPED
     if pa.types.is_floating(kind) or pa.types.is_null(kind):
         return pa.int64()
-    if kind in (*TEXT_TYPES, *_BINARY_TYPES, pa.binary(16)):
+    if kind in (*TEXT_TYPES, *_BINARY_TYPES) or pa.types.is_fixed_size_binary(kind):
         return pa.large_string()
     raise InputError(f"{name}: ids must be integers or text, not {kind}; convert the column")
+
+
+def float_type(kind: pa.DataType) -> Any:
+    """Return the NumPy type at whose precision a column of some type holds its numbers."""
+    return {pa.float16(): np.float16, pa.float32(): np.float32}.get(kind, np.float64)
 
 
 def numbers_in(column: pa.Array) -> HostArray:
@@ -240,8 +249,7 @@ def decoded(array: pa.Array) -> pa.Array:
 
 def _uuid_text(ids: pa.Array) -> pa.Array:
     """Return ids of 16 bytes in the usual spelling of a UUID, which sorts as the bytes do."""
-    raw = np.frombuffer(ids.buffers()[1], np.uint8, 16 * len(ids), 16 * ids.offset)
-    digits = _HEX_DIGITS[np.column_stack([raw >> 4, raw & 15])].reshape(-1, 32)
+    digits = text_buffers(hex_text(ids.cast(pa.large_binary())))[1].reshape(-1, 32)
     text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)
     return text_array(np.arange(0, text.size + 1, 36), text.ravel())
 

@@ -12,8 +12,9 @@ from distgraph._errors import InputError
 from distgraph._types import DeviceArray, HostArray
 from distgraph.graph._arrow import to_arrow, to_mask, to_numpy
 from distgraph.io._options import ReadOptions
-from distgraph.io._source import IdValues, Parts
+from distgraph.io._source import IdValues, Parts, quoted
 from distgraph.io.tables._columns import find_column
+from distgraph.io.tables._joined import grouped_parts
 from distgraph.io.tables._values import (
     BOOLEAN,
     DATE,
@@ -25,6 +26,16 @@ from distgraph.io.tables._values import (
 )
 from distgraph.io.tables._vertices import vertex_tables
 
+_MAX_DIGITS = 31
+"""Two floats hold an integer of this many digits exactly."""
+_UNREAD = (
+    (rf"[+-]?[1-9]\d{{{_MAX_DIGITS},}}$", f"has over {_MAX_DIGITS} digits, too many to compare"),
+    (
+        r"[+-]?\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+([.,]\d+)?$",
+        "has marks for thousands; save the numbers without digit grouping",
+    ),
+)
+
 
 class VertexValues(NamedTuple):
     """A batch of ids and their values."""
@@ -33,7 +44,7 @@ class VertexValues(NamedTuple):
     values: HostArray
     """Row 0 is the nearest float64 to each value, or NaN if it is not a number.
 
-    Row 1 is the rounding error of an integer value, so that 64-bit integers compare exactly.
+    Row 1 is the rounding error of an integer value, so that long integers compare exactly.
     It is infinite for a cell that is neither empty nor understood.
     """
     n_dates: int
@@ -42,19 +53,22 @@ class VertexValues(NamedTuple):
 
 
 def plan_values(
-    tables: Sequence[Any], sides: Sequence[int], column: str, role: str, options: ReadOptions
+    tables: Sequence[Any], sides: Sequence[int], column: str | None, role: str, options: ReadOptions
 ) -> Parts:
     """Return the parts that yield the `VertexValues` of these sides, for the option ``role``.
 
-    ``tables`` has what `vertex_table` returned for each side.
+    ``tables`` has what `vertex_table` returned for each side. With no column, only ids count.
     """
     parts = Parts()
     for side in sides:
-        for table, position in vertex_tables(tables[side], side, tables[0], options):
+        for table, group in vertex_tables(tables[side], side, tables[0], options):
             if table.has_rows or table.is_text:
-                positions = [position, find_column(table, column, role)]
-                convert = partial(_batch, side, role)
-                parts = parts.joined(table.parts(positions, convert, options.n_workers))
+                groups = [
+                    group,
+                    group[:1] if column is None else [find_column(table, column, role)],
+                ]
+                convert = partial(value_batch, side, role)
+                parts = parts.joined(grouped_parts(table, groups, convert, options.n_workers))
     return parts
 
 
@@ -64,6 +78,8 @@ def exact_values(column: pa.Array) -> tuple[HostArray, int]:
     A time counts as its ticks.
     """
     column = decoded(column)
+    if pa.types.is_decimal(column.type):
+        column = column.cast(pa.large_string())
     if pa.types.is_temporal(column.type):
         column = column.view(pa.int64() if column.type.bit_width == 64 else pa.int32())
     values = np.stack([nearest := numbers_in(column), np.zeros(len(column))])
@@ -88,7 +104,10 @@ def rounding_errors(nearest: DeviceArray, integers: DeviceArray) -> DeviceArray:
     return (wide >> 32) * 2.0**32 - nearest + (wide & 0xFFFFFFFF)
 
 
-def _batch(side: int, role: str, ids: ColumnValues, column: ColumnValues) -> VertexValues:
+def value_batch(side: int, role: str, ids: ColumnValues, column: ColumnValues) -> VertexValues:
+    """Return some rows of a table as ids and values. Without a role, the values are not read."""
+    if not role:
+        return VertexValues(ids.ids(), np.empty((2, 0)), 0, side)
     if not isinstance(column, TextColumn):
         return VertexValues(ids.ids(), *exact_values(column.array), side)
     nearest, ambiguity = column.numbers(role)
@@ -113,9 +132,14 @@ def _with_other_text(values: HostArray, text: pa.Array) -> tuple[HostArray, int]
         found = pc.match_substring_regex(text, f"^{pattern}")
         return doubtful[to_mask(found)], text.filter(found)
 
-    for kind, pattern in ((pa.uint64(), r"\d{1,19}$"), (pa.int64(), r"-\d{1,18}$")):
-        rows, cells = matching(pattern)
-        values[1, rows] = rounding_errors(values[0, rows], to_numpy(cells.cast(kind)))
+    rows, cells = matching(rf"[+-]?\d{{1,{_MAX_DIGITS}}}(\.0*)?$")
+    wide = pa.decimal256(_MAX_DIGITS + 1)
+    exact = pc.replace_substring_regex(cells, r"\.0*$", "").cast(wide)
+    errors = pc.subtract(exact, to_arrow(values[0, rows]).cast(wide))
+    values[1, rows] = to_numpy(errors.cast(pa.float64()))
+    for pattern, problem in _UNREAD:
+        if len(cells := matching(pattern)[1]):
+            raise InputError(f"the value {quoted(cells[0].as_py())} {problem}")
     rows, _ = matching("(?i:|nan?|null|none)$")
     values[1, doubtful] = np.where(np.isnan(values[0, doubtful]), np.inf, values[1, doubtful])
     values[1, rows] = 0

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,56 +16,78 @@ from distgraph.graph._doubts import Doubt
 from distgraph.io._files import File, find_files
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import Batch, Source, checked_shape, quoted, vertex_batch
-from distgraph.io.tables._columns import NEO4J_ID, find_column, folded, has_row_numbers
+from distgraph.io.tables._columns import NEO4J_ID, find_columns, folded, has_row_numbers
 from distgraph.io.tables._frames import FrameTable, LooseColumns, frame_of_records, is_frame
+from distgraph.io.tables._joined import Group, grouped_parts, id_type_of
 from distgraph.io.tables._open import open_table
 from distgraph.io.tables._partitioned import with_partition_keys
 from distgraph.io.tables._table import Table
 from distgraph.io.tables._text import TextTable
-from distgraph.io.tables._values import BOOLEAN, DATE, ColumnValues, TextColumn
+from distgraph.io.tables._values import BOOLEAN, DATE, ColumnValues
 from distgraph.io.text._sniff import is_all_text
 
 KEYWORDS = ("vertices", "column_vertices")
-"""This has the keyword for each side."""
+"""The keyword for each side."""
 _ID_NAMES = {"id", "ids", "vertex", "node", "iid", NEO4J_ID}
 _LIKELY_IDS = {*_ID_NAMES, "name", "key", "label"}
+
+
+class VertexTables(NamedTuple):
+    """What a graph keeps of its arguments for vertices, to look up values later."""
+
+    tables: Sequence[Any] = (None, None)
+    """What `vertex_table` returned for each side."""
+    are_listed: Sequence[bool] = (False, False)
+    """Whether a side's ids were given in an order of their own, in a table or an array."""
+    options: ReadOptions = ReadOptions()
+
+    @classmethod
+    def of(cls, sides: Sequence[Any], options: ReadOptions) -> "VertexTables":
+        are_listed = [not isinstance(one, Integral | range | None) for one in sides]
+        return cls([vertex_table(one, options) for one in sides], are_listed, options)
 
 
 def add_vertices(source: Source, sides: Sequence[Any], options: ReadOptions) -> None:
     """Add each side's vertices to a plan: None, a count, a path, a table or an array of ids."""
     shape = source.shape
-    source.bipartite |= shape is not None and shape.n_rows != shape.n_columns
-    bipartite = options.bipartite or source.bipartite
+    source.bipartite = bipartite = source.is_bipartite(options.bipartite)
     if sides[1] is not None and not bipartite:
         raise InputError(f"{option(KEYWORDS[1])} needs {option('bipartite', True)}")
-    if options.vertex_id is not None and not any(map(_is_table, sides)):
+    if options.vertex_id is not None and not any(map(is_table, sides)):
         raise InputError(f"{option('vertex_id')} names a column of a table of {option('vertices')}")
+    source.lists_sides = tuple(one is not None for one in sides)
+    if shape and options.induced:  # A side that is not listed keeps all its vertices.
+        rows, columns = (count * (one is None) for count, one in zip(shape, sides, strict=False))
+        source.vertex_counts = rows, columns * bipartite
     for side, vertices in enumerate(sides):
         if isinstance(vertices, int | np.integer) and not isinstance(vertices, bool):
-            _add_count(source, int(vertices), side, bipartite)
-        elif vertices is not None and shape is not None:
-            raise InputError(
-                f"{source.name} numbers its own vertices, so {option(KEYWORDS[side])} must be "
-                "a count"
-            )
+            _add_count(source, int(vertices), side, bipartite, options.induced)
+        elif vertices is not None and shape and not options.induced:
+            if not is_table(vertices):
+                raise InputError(
+                    f"{source.name} numbers its own vertices, so {option(KEYWORDS[side])} must be "
+                    f"a count or a table of values, unless {option('induced', True)} is given"
+                )
+            source.has_text |= isinstance(vertices, str | os.PathLike)
         elif (listed := vertex_table(vertices, options, source.warnings)) is not None:
-            for table, position in vertex_tables(listed, side, sides[0], options):
-                _note_doubts(source, table, position, side, options)
-                _add_table(source, table, position, side, options)
+            for table, group in vertex_tables(listed, side, sides[0], options):
+                _note_doubts(source, table, group, side, options)
+                _add_table(source, table, group, side, options)
         elif vertices is not None:
-            _add_table(source, LooseColumns([vertices], KEYWORDS[side]), 0, side, options)
+            _add_table(source, LooseColumns([vertices], KEYWORDS[side]), [0], side, options)
 
 
 def vertex_table(vertices: Any, options: ReadOptions, warnings: list[str] | None = None) -> Any:
     """Return the files or the frame in which values can later be looked up, or None."""
     if isinstance(vertices, str | os.PathLike):
         return find_files(os.fspath(vertices), warnings, options.storage)
-    if not _is_table(vertices):
+    if not is_table(vertices):
         return None
     return vertices if is_frame(vertices) else frame_of_records(vertices)
 
 
-def _is_table(vertices: Any) -> bool:
+def is_table(vertices: Any) -> bool:
+    """Return whether an argument for vertices is a path, a frame or a list of records."""
     has_records = isinstance(vertices, list) and any(
         isinstance(row, Mapping) for row in vertices[:1]
     )
@@ -73,8 +96,8 @@ def _is_table(vertices: Any) -> bool:
 
 def vertex_tables(
     listed: Any, side: int, rows: Any, options: ReadOptions
-) -> Iterator[tuple[Table, int]]:
-    """Yield the tables in what `vertex_table` returned, each with the position of its ids.
+) -> Iterator[tuple[Table, Group]]:
+    """Yield the tables in what `vertex_table` returned, each with the columns of its ids.
 
     ``rows`` is what lists the other side. Beside it, the columns' table may lack ``vertex_id``.
     """
@@ -82,21 +105,51 @@ def vertex_tables(
         table = _open(item, options) if isinstance(item, File) else FrameTable(item, KEYWORDS[side])
         if not (table.has_rows or table.names or table.is_text):
             continue
-        names, asked = folded(table.all_names), options.vertex_id
-        if side and _is_table(rows) and folded([str(asked)])[0] not in names:
-            asked = None
-        if asked is not None:
-            yield table, find_column(table, asked, "vertex_id")
-        elif NEO4J_ID in names:
-            yield table, names.index(NEO4J_ID)
+        asked = options.columns("vertex_id")
+        if (
+            side
+            and is_table(rows)
+            and not {*folded([*map(str, asked)])} <= {*folded(table.all_names)}
+        ):
+            asked = []
+        if asked:
+            yield table, find_columns(table, asked, "vertex_id")
         elif table.width or table.keys:
-            yield table, int(has_row_numbers(table) and any(map(_is_likely_id, names[1:2])))
+            yield table, [_id_column(table)]
+
+
+def _id_column(table: Table) -> int:
+    """Return the position of the ids, where the user has not named it."""
+    names, places = folded(table.all_names), [*range(table.width), *table.stated_keys]
+    for found in (
+        [at for at in places if names[at] in (NEO4J_ID, "id")],
+        [at for at in places[:1] if _is_likely_id(names[at])],
+        [at for at in places if names[at] in _ID_NAMES],
+        [at for at in table.stated_keys if _is_likely_id(names[at])],
+    ):
+        if found:
+            return found[0]
+    if not has_row_numbers(table) or table.width < 2:
+        return 0
+    if _is_likely_id(names[1]):
+        return 1
+    # The unnamed column is a frame's index, or R's row names, which may be the ids themselves.
+    rows = [row for row in table.first_rows([0, 1]) if len(row) == 2]
+    is_whole = [all(row[at].lstrip("-").isdecimal() for row in rows) for at in (0, 1)]
+    if not is_whole[0] or len({row[1] for row in rows}) < len(rows):
+        return 0
+    if is_whole[1]:
+        raise InputError(
+            f"{table.name}: the ids could be in the unnamed first column, or in "
+            f"{quoted(table.all_names[1])}; {option('vertex_id')} takes its name, or the position 0"
+        )
+    return int(1 not in table.numeric)
 
 
 def _open(file: File, options: ReadOptions) -> Table:
     """Return the table in a file of vertices. ``header=False`` applies only to the edges."""
-    asked = options.vertex_id
-    n_ids = 2 if str(asked).isdigit() and int(str(asked)) > 0 else 1
+    asked = [*map(str, options.columns("vertex_id"))]
+    n_ids = 2 if any(one.isdigit() and int(one) > 0 for one in asked) else 1
     opened = partial(open_table, file, partial(_is_header, asked), n_ids=n_ids)
     table = opened(options := replace(options, header=options.header or None))
     # The separator that was given for the edges yields to one that this file's header shows.
@@ -112,10 +165,12 @@ def _is_likely_id(name: str) -> bool:
     return name in _LIKELY_IDS or name.endswith(("_id", " id"))
 
 
-def _is_header(asked: Any, row: list[str]) -> bool:
+def _is_header(asked: list[str], row: list[str]) -> bool:
     names = folded(row)
-    if isinstance(asked, str) and not asked.isdigit():
-        return folded([asked])[0] in names or _is_header(None, row)
+    if {*folded([one for one in asked if not one.isdigit()])} & {*names}:
+        return True
+    if len(row) > 1 and not row[0] and is_all_text(row[1:]):
+        return True
     return any(map(_is_likely_id, names[:1])) or (is_all_text(row) and bool(_ID_NAMES & {*names}))
 
 
@@ -127,39 +182,45 @@ def _heads_dates(rows: list[list[str]]) -> bool:
 
 
 def _note_doubts(
-    source: Source, table: Table, position: int, side: int, options: ReadOptions
+    source: Source, table: Table, group: Group, side: int, options: ReadOptions
 ) -> None:
-    """Warn if the ids were not asked for by name, and another column may hold them."""
-    names, others = table.all_names, [*range(table.width), *table.stated_keys]
-    if options.vertex_id is not None or _is_likely_id(folded(names)[position]):
-        source.warnings += table.warnings if options.header is None else []
-        return
-    shown = quoted(names[position]) if names[position] else position
-    taken = f"{table.name}: the ids were read from column {shown}"
-    advice = f"{option('vertex_id')} names the column or index that holds them"
-    named = [at for at in others if at != position and folded(names)[at] in _ID_NAMES]
-    named += [at for at in table.stated_keys if _is_likely_id(folded(names)[at])]
-    if named:
-        kind = "column" if named[0] < table.width else "index"
-        source.warnings.append(f"{taken}, not from the {kind} {quoted(names[named[0]])}; {advice}")
-        return
-    source.warnings += table.warnings if options.header is None else []
+    """Note what would show that the first row is a header, or that other columns hold the ids."""
+    names, places = folded(table.all_names), [*range(table.width), *table.stated_keys]
     rows = table.sample if isinstance(table, TextTable) else []
     widths = {len(row[0].split()) for row in rows}
-    if len(others) > 1 or (len(rows) > 1 and len(widths) == 1 and min(widths) > 2):
-        message = f"{taken}, which seems to have no end of an edge; {advice}"
+    is_unsplit = len(rows) > 1 and len(widths) == 1 and min(widths) > 1 and not table.names
+    if table.header_doubt and options.header is None and not is_unsplit:
+        first = table.first_rows(group[:1])[0][0]
+        message = (
+            f"{table.header_doubt}, and no edge has {quoted(first)}. If it is a header, pass "
+            f"{option('vertex_id', first)}. If not, add a header such as id, or pass "
+            f"{option('header', False)} if the edges have none either"
+        )
+        source.suspicions.append(Doubt("first vertex", "graph", message, (side, first)))
+    rivals = [at for at in places if at not in group]
+    if _is_likely_id(names[group[0]]):
+        rivals = [at for at in rivals if _is_likely_id(names[at]) and names[group[0]] != "id"]
+    if options.vertex_id is None and (rivals or is_unsplit or source.has_joined_ids):
+        shown = quoted(table.all_names[group[0]]) if names[group[0]] else group[0]
+        message = (
+            f"{table.name}: the ids were read from column {shown}, which has no end of an edge; "
+            f"{option('vertex_id')} names the column, columns or index that hold them"
+        )
         source.suspicions.append(Doubt("no end listed", "graph", message, side))
 
 
-def _add_count(source: Source, count: int, side: int, bipartite: bool) -> None:
+def _add_count(source: Source, count: int, side: int, bipartite: bool, induced: bool) -> None:
     given, shape = option(KEYWORDS[side], count), source.shape
     checked_shape(count, count, 0, given)
-    if shape is None:
-        source.vertex_counts = (source.vertex_counts[0], count) if side else (count, 0)
+    if shape is None or induced:
+        source.vertex_counts = (
+            (source.vertex_counts[0], count) if side else (count, source.vertex_counts[1])
+        )
         if any(
-            pa.types.is_integer(kind) and count >> (kind.bit_width - 1) for kind in source.id_types
+            pa.types.is_integer(kind) and count >> (kind.bit_width - 1)
+            for kind in source.id_types[side]
         ):
-            source.id_types += (pa.int64(),)
+            source.id_types[side].add(pa.int64())
     elif count < shape[side]:
         raise InputError(f"{given} is too few: {source.name} has {shape[side]:,}")
     else:
@@ -167,14 +228,13 @@ def _add_count(source: Source, count: int, side: int, bipartite: bool) -> None:
         source.shape = checked_shape(n_rows, n_columns, shape.base, given)
 
 
-def _add_table(
-    source: Source, table: Table, position: int, side: int, options: ReadOptions
-) -> None:
+def _add_table(source: Source, table: Table, group: Group, side: int, options: ReadOptions) -> None:
+    source.has_text |= table.is_text
     if not (table.has_rows or table.is_text):
         return
     try:
-        source.id_types += table.id_types([position])
-        parts = table.parts([position], partial(_batch, side), options.n_workers)
+        source.id_types[side].add(id_type_of(table, group))
+        parts = grouped_parts(table, [group], partial(_batch, side), options.n_workers)
         source.parts = source.parts.joined(parts._replace(in_memory=[*parts.in_memory]))
     except InputError as error:
         if table.width + len(table.stated_keys) == 1:
@@ -187,7 +247,4 @@ def _add_table(
 
 
 def _batch(side: int, column: ColumnValues) -> Batch:
-    batch = vertex_batch(column.ids(), side)
-    if isinstance(column, TextColumn):
-        batch.doubts = column.cells.fields.doubts
-    return batch
+    return replace(vertex_batch(column.ids(), side), doubts=[*column.doubts])

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distgraph._errors import InputError
+from distgraph._errors import InputError, option, spelt
 from distgraph._types import HostArray
 from distgraph.devices._jit import allocating_kernel, inline, signed
 from distgraph.graph._arrow import text_array, to_numpy
@@ -24,6 +24,7 @@ BLANKS = " "
 """The separator that stands for any run of spaces and tabs."""
 
 _TAB, _FEED, _RETURN, _SPACE, _QUOTE, _MINUS, _ZERO = b'\t\n\r "-0'
+_NO_COMMENTS = spelt("comments=''", "--comments=")
 _DECIMAL = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _FORTRAN = r"^([+-]?[\d.]+)[dD]([+-]?\d+)$|^([+-]?\d*\.\d+)([+-]\d{3})$"
 """Fortran writes D for a double's exponent, and no letter at all before three digits."""
@@ -37,6 +38,8 @@ class Dialect(NamedTuple):
     """The characters that begin a comment line."""
     quotes: bool = False
     keeps_blank_rows: bool = False
+    width: int = 0
+    """If it is not 0, a comment that could be a row of this many fields raises a doubt."""
 
 
 class SplitInsideQuotes(InputError):
@@ -67,7 +70,13 @@ class Fields:
         data = np.frombuffer(chunk.data, np.uint8)
         is_comment = np.zeros(256, np.bool_)
         is_comment[list(dialect.comments.encode())] = True
-        rules = (ord(dialect.separator), is_comment, dialect.quotes, dialect.keeps_blank_rows)
+        rules = (
+            ord(dialect.separator),
+            is_comment,
+            dialect.quotes,
+            dialect.keeps_blank_rows,
+            dialect.width,
+        )
         starts, stops, rows, id_like_comment, open_quote = _split(data, *rules)
         if open_quote >= 0:
             raise SplitInsideQuotes(
@@ -100,7 +109,7 @@ class Fields:
     def doubts(self) -> list[Doubt]:
         """The doubt about `id_like_comment`, if there is one."""
         at = self.id_like_comment
-        message = Lazy(_skipped_comment, self.text, self.offset + at)
+        message = Lazy(skipped_comment, self.text, self.offset + at)
         return [Doubt("comment", "graph", message)] if at >= 0 else []
 
     def file_line(self, row: int) -> str:
@@ -150,9 +159,12 @@ class Cells:
         return values.view(np.uint64) if is_unsigned else values, first_other
 
 
-def _skipped_comment(text: TextFile, offset: int) -> str:
-    line = text.file_line(offset)
-    return f"{line} was passed over as a comment; quote any id that starts with # or %"
+def skipped_comment(text: TextFile, offset: int) -> str:
+    """Return the message for a comment at an offset that could as well be a row."""
+    return (
+        f"{text.file_line(offset)} could be a comment, or a row whose id starts with # or %. "
+        f"{_NO_COMMENTS} reads such rows, and {option('comments', '#%')} skips them"
+    )
 
 
 def parse_decimals(text: pa.Array) -> HostArray:
@@ -189,9 +201,29 @@ def _closing_quote(data: HostArray, at: int) -> int:
     return at
 
 
+@inline
+def _may_be_row(
+    data: HostArray, at: int, separator: int, is_comment: HostArray, width: int
+) -> bool:
+    """Return whether the comment at ``at`` has no blank after its sign, and a row's fields."""
+    if not width or data[at + 1] <= _SPACE or is_comment[data[at + 1]]:
+        return False
+    n_fields, has_quotes = 1, False
+    while not _ends_line(data[at]):
+        n_fields += _ends_field(data[at], separator) and not _ends_field(data[at + 1], separator)
+        has_quotes |= data[at] == _QUOTE
+        at += 1
+    return min(width, 2) <= n_fields and (n_fields <= width or has_quotes)
+
+
 @allocating_kernel
 def _split(
-    data: HostArray, separator: int, is_comment: HostArray, quotes: bool, keeps_blank_rows: bool
+    data: HostArray,
+    separator: int,
+    is_comment: HostArray,
+    quotes: bool,
+    keeps_blank_rows: bool,
+    width: int,
 ) -> tuple[HostArray, HostArray, HostArray, int, int]:
     """Return the fields' starts and stops, the rows' bounds, and two positions that may be -1.
 
@@ -213,8 +245,7 @@ def _split(
         if (
             commented
             and id_like_comment < 0
-            and data[at + 1] > _SPACE
-            and not is_comment[data[at + 1]]
+            and _may_be_row(data, at, separator, is_comment, width)
         ):
             id_like_comment = at
         while not (commented or _ends_line(data[at])):
