@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import distgraph as dg
 from distgraph.io.formats._generators import Grid
 from tests import oracles
-from tests.cases import make_case, on_every_layer
+from tests.cases import make_case, negative_weights_allowed, on_every_layer
 from tests.conftest import REFERENCE_DATA
 from tests.contents import edges_of, written
 from tests.rigging import window_of, workers_of
@@ -57,6 +57,15 @@ def test_two_levels_are_the_oracle_s(graph, plain, case, distance, capacity):
             coarse.contract(matching).masses.tolist()
             == np.bincount(matching.labels, masses).tolist()
         )
+
+
+@pytest.mark.parametrize("capacity", [None, 2])
+@pytest.mark.parametrize(("weight", "pairs"), [(-5e-324, []), (0.0, [[0, 1]]), (5e-324, [[0, 1]])])
+def test_a_quotient_that_underflows_keeps_its_sign(device, capacity, weight, pairs):
+    with negative_weights_allowed():
+        graph = dg.load(([0, 2, 1], [1, 3, 2], [1.0, 1.0, weight]), device=device)
+        coarse = graph.contract(dg.match(graph))
+        assert dg.match(coarse, normalize=True, capacity=capacity).pairs.tolist() == pairs
 
 
 @pytest.mark.parametrize("workers", [1, 3])

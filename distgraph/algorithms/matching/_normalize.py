@@ -36,7 +36,9 @@ def _divide_weights(
     for v in range(low, high):
         begin, end = arcs_of(block, v)
         for arc in range(begin, end):
-            divided[arc] = block.weights[arc] / (float(masses[v]) * masses[block.neighbors[arc]])
+            quotient = block.weights[arc] / (float(masses[v]) * masses[block.neighbors[arc]])
+            # A negative quotient may underflow to -0.0, which would be matched as 0 is.
+            divided[arc] = min(quotient, -5e-324) if block.weights[arc] < 0 else quotient
 
 
 @kernel

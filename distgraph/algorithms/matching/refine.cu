@@ -99,7 +99,11 @@ KERNEL vote(ROW_PARAMETERS, const int64* gains, const int64* targets, uint32* vo
 KERNEL divide_weights(ROW_PARAMETERS, const int64* masses, double* divided) {
     const Block block = BLOCK;
     each_row(block, [&](auto lanes, uint32 v) {
-        EACH_ARC(arc, v) divided[arc] = weights[arc] / (double(masses[v]) * double(masses[block.neighbor(arc)]));
+        EACH_ARC(arc, v) {
+            const double quotient = weights[arc] / (double(masses[v]) * double(masses[block.neighbor(arc)]));
+            // A negative quotient may underflow to -0.0, which would be matched as 0 is.
+            divided[arc] = weights[arc] < 0 && quotient == 0 ? -5e-324 : quotient;
+        }
     });
 }
 
