@@ -48,6 +48,16 @@ def test_an_arrow_needs_few_colours():
     assert (best.recover(arrow @ seeds(best), arrow) != arrow).nnz == 0
 
 
+@pytest.mark.parametrize("options", [{"star": True}, {"distance": 2}])
+def test_an_adjacency_pattern_gives_the_diagonal_too(options):
+    graph = dg.load(make_case("hubs", "signed", 60, 1)[0])
+    adjacency, coloring = graph.to_scipy(), dg.color(graph, **options)
+    hessian = adjacency + scipy.sparse.diags_array(np.arange(60.0) % 3)
+    found = coloring.recover(hessian @ seeds(coloring), adjacency)
+    assert (found != hessian).nnz == 0
+    assert found.nnz == adjacency.nnz + 40  # Stored zeros stay, and none is added.
+
+
 def reference(name):
     return dg.load(REFERENCE_DATA / "graphs" / name, weight=False)
 

@@ -78,7 +78,8 @@ class Coloring(Result[ColoringJob]):
             ``A @ S``, where ``S`` has a column of ones for each colour; or with ``side="rows"``,
             ``S.T @ A``.
         pattern : sparse matrix or array_like
-            The entries of ``A``, the diagonal included. With ``star`` it must be symmetric.
+            The entries of ``A``. With ``star`` it must be symmetric, and may leave out the
+            diagonal, whose nonzero entries are returned either way.
 
         Raises
         ------

@@ -9,7 +9,7 @@ from distgraph._types import HostArray
 
 
 def recover(colors: HostArray, side: str | None, star: bool, compressed: Any, pattern: Any) -> Any:
-    """Return a CSR array with the pattern's entries, each read from the compressed matrix."""
+    """Return a CSR array of the matrix's entries, each read from the compressed matrix."""
     import scipy.sparse
 
     try:
@@ -33,6 +33,11 @@ def recover(colors: HostArray, side: str | None, star: bool, compressed: Any, pa
         raise InputError(
             f"compressed must be the numbers {product}, of shape {expected}, not {table.shape}"
         )
+    entries.data = np.ones(entries.nnz)
+    if side is None and entries.shape[0] == entries.shape[1]:
+        # No neighbour has a vertex's colour, so the diagonal can be read without being listed.
+        own = np.flatnonzero(table[np.arange(len(colors)), colors])
+        entries += scipy.sparse.csr_array((np.ones(len(own)), (own, own)), entries.shape)
     rows = np.repeat(np.arange(entries.shape[0]), np.diff(entries.indptr))
     lines, coloured = (rows, entries.indices) if axis else (entries.indices, rows)
     is_direct = np.full(len(rows), True)
@@ -52,8 +57,7 @@ def recover(colors: HostArray, side: str | None, star: bool, compressed: Any, pa
 
 
 def _require_symmetric(entries: Any) -> None:
-    ones = type(entries)((np.ones(entries.nnz), entries.indices, entries.indptr), entries.shape)
-    rows, columns = (ones > ones.T).nonzero()
+    rows, columns = (entries > entries.T).nonzero()
     if len(rows):
         raise InputError(
             f"pattern must be symmetric, but it has the entry ({rows[0]}, {columns[0]}) and not "
