@@ -112,12 +112,32 @@ def test_each_side_has_its_own_capacity():
 
 
 @pytest.mark.parametrize(
+    ("capacity", "n_pairs"),
+    [((1, None), 5), ((None, 1), 2), ((None, None), 10), ((1, 10**400), 5), ((math.inf, 2), 4)],
+    ids=range(5),
+)
+def test_a_side_without_a_limit(capacity, n_pairs):
+    graph = dg.load(np.ones((5, 2)), bipartite=True)
+    for given in (capacity, list(capacity)):
+        dg.verify(graph, matching := dg.match(graph, capacity=given))
+        assert matching.n_pairs == matching.upper_bound == n_pairs
+
+
+@pytest.mark.parametrize("capacity", [(1, 2, 1), [1, 2, 1], 10**400], ids=range(3))
+def test_a_longer_tuple_is_an_array_and_a_huge_number_no_limit(capacity):
+    assert dg.match(([0, 1], [1, 2]), capacity=capacity).pairs.tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(
     ("capacity", "message"),
     [
         ([1, -1, 1, 1], "vertex 1 has a capacity that is empty, negative or not a whole"),
         ([1, 1, 1.5, 1], "vertex 2 has a capacity"),
         ([1, 1], "2 values for 4 vertices"),
         (-2, "a whole number from 0, not -2"),
+        pytest.param(-(10**400), "a whole number from 0, not -1000", id="huge"),
+        (math.nan, "a whole number from 0, not nan"),
+        ((1, 2.5), "a whole number from 0, not 2.5"),
         ("seats", "loaded without one"),
     ],
 )

@@ -170,7 +170,7 @@ def match(
     capacity : int, str, array_like or a pair of these, optional
         How many pairs a vertex may be in: one number, a column of the graph's ``vertices`` table,
         or an array in vertex order. A pair is for the rows and the columns of a bipartite graph,
-        and data is then loaded as one.
+        and data is then loaded as one. In a pair, None means no limit on that side.
     minimize : bool
         Take the weights as costs, of any sign, and the cheapest edge first. The best effort then
         raises the number of pairs, and after that lowers the cost.

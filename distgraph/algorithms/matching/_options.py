@@ -1,5 +1,6 @@
 """The options of `match`."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -13,10 +14,11 @@ from distgraph.api._options import SIDES, Options, Rule, VertexInput, choice, ke
 from distgraph.graph._ids import IdScheme
 
 VARIANTS = ("auto", *_variants.VARIANTS)
+_NO_LIMIT = 2**31 - 1
 _CAPACITY = Rule(
     lambda values: (values[0] >= 0) & (values[0] == np.floor(values[0])),
     "has a capacity that is empty, negative or not a whole number",
-    lambda values: values[0].clip(max=2**31 - 1),
+    lambda values: values[0].clip(max=_NO_LIMIT),
     takes_number=True,
 )
 
@@ -26,11 +28,20 @@ def _is_pair(capacity: Any) -> bool:
 
 
 def _checked_capacity(name: str, capacity: Any) -> Any:
-    """Return the capacity, or None if it is the number 1."""
-    for one in capacity if _is_pair(capacity) else [capacity]:
-        if isinstance(one, Real) and not _CAPACITY.allows(np.array([[float(one)]]))[0]:
-            raise refusal(name, "a whole number from 0", one)
-    return None if isinstance(capacity, Real) and capacity == 1 else capacity
+    """Return the capacity, which is a tuple only if it is a pair, and None if it is 1."""
+    if _is_pair(capacity):
+        return tuple(_NO_LIMIT if one is None else _capped(name, one) for one in capacity)
+    if isinstance(capacity, Real) and capacity == 1:
+        return None
+    return list(capacity) if isinstance(capacity, tuple) else _capped(name, capacity)
+
+
+def _capped(name: str, one: Any) -> Any:
+    """Return a whole number as an int that a float can hold, and anything else as it is."""
+    is_number = isinstance(one, Real)
+    if is_number and not (one >= 0 and (one == math.inf or one == int(one))):
+        raise refusal(name, "a whole number from 0", one)
+    return min(int(one), _NO_LIMIT) if is_number and one != math.inf else one
 
 
 def _capacity_flag(text: str) -> Any:
@@ -92,6 +103,6 @@ class MatchingOptions(Options):
         if not _is_pair(self.capacity):
             return super().vertex_inputs(n_vertices)
         return [
-            VertexInput("capacity", _CAPACITY, 1 if one is None else one, side)
+            VertexInput("capacity", _CAPACITY, one, side)
             for one, side in zip(self.capacity, SIDES, strict=True)
         ]
