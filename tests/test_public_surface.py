@@ -43,7 +43,8 @@ ATTRIBUTES = {
     "Coloring": f"{RESULT} colors n_colors offsets permutation recover sizes",
     "Matching": f"{RESULT} labels mate n_pairs pairs upper_bound weight",
     "IndependentSet": f"{RESULT} labels mask representative size value",
-    "Stats": "before_refinement blocks device refinement_gain rounds seconds window_edges workers",
+    "Stats": "before_refinement blocks device pairs_added refinement_gain rounds seconds "
+    "window_edges workers",
 }
 ERRORS = "DistgraphError DistgraphWarning InputError VerificationError"
 

@@ -40,7 +40,10 @@ class Stats:
     before_refinement : float or None
         At the best effort, the colours, size or weight that one pass gave.
     refinement_gain : float or None
-        At the best effort, the colours saved, or the size or weight added.
+        At the best effort, the colours saved, or the size or weight added. With ``minimize`` it is
+        the cost saved, which is negative if more pairs cost more.
+    pairs_added : int or None
+        At the best effort with ``minimize``, the pairs added to those of one pass.
     """
 
     rounds: int
@@ -51,6 +54,7 @@ class Stats:
     seconds: float
     before_refinement: float | None = None
     refinement_gain: float | None = None
+    pairs_added: int | None = None
 
 
 @dataclass

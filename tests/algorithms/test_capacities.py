@@ -97,6 +97,25 @@ def test_costs():
         dg.match([(0, 1, -5)])
 
 
+@pytest.mark.parametrize(
+    ("edges", "stats", "line"),
+    [
+        ("0,1,2 1,2,1 2,3,2", (1, -3, 1), "+1 pair from one pass's 1 pair, cost 1 to 4\n"),
+        (
+            "0,1,1 1,2,2 2,3,9 3,0,2",
+            (10, 6, 0),
+            "+0 pairs from one pass's 2 pairs, cost 10 to 4\n",
+        ),
+    ],
+)
+def test_only_a_lower_cost_is_a_gain(cli, edges, stats, line):
+    written(".", "\n".join(["source,target,weight", *edges.split()]))
+    command = "match", "edges.csv", "--minimize", "--effort", "best"
+    facts = cli(*command, "--json").json
+    assert (facts["before_refinement"], facts["refinement_gain"], facts["pairs_added"]) == stats
+    assert line in cli(*command).out
+
+
 def test_each_side_has_its_own_capacity():
     reviewers = pd.DataFrame({"id": ["ann", "bo"], "load": [2, 0]})
     graph = dg.load(

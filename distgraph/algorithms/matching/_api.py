@@ -128,6 +128,17 @@ class Matching(Result[MatchingJob]):
             headline += f", at least {share:.1%} of the optimum"
         return headline
 
+    def _lines(self) -> dict[str, str]:
+        lines, stats = super()._lines(), self.stats
+        # The costs of different numbers of pairs do not compare, so no share is shown.
+        if stats.pairs_added is not None:
+            first = counted(self.n_pairs - stats.pairs_added, "pair")
+            lines["refined"] = (
+                f"+{counted(stats.pairs_added, 'pair')} from one pass's {first}, "
+                f"cost {stats.before_refinement:,.10g} to {self.weight:,.10g}"
+            )
+        return lines
+
     def _bars(self) -> Bars:
         # Matplotlib cannot scale an axis to the very ends of the floats.
         lows, tops = zip(*self._on_workers(_extremes, ["weight"]), strict=True)

@@ -32,12 +32,17 @@ def capacity_matching(run: Run, options: MatchingOptions) -> Pairing:
 
     best = Pairing(run, room, options.tie_seed, minimizes).complete()
     if options.refines:
-        before = best.totals()[1]
+        first_pairs, before = best.totals()
         for reward in REWARDS if minimizes else [None]:
             best = max(best, guided(Pairing(run, room, seed, minimizes), reward), key=merit)
         if minimizes and "capacity" not in run.values:
             best = max(best, _augmented(best, room, seed), key=merit)
-        run.refinement = nearest_float(before), nearest_float(best.totals()[1] - before)
+        n_pairs, after = best.totals()
+        if minimizes:
+            gains: tuple[float, ...] = nearest_float(before - after), n_pairs - first_pairs
+        else:
+            gains = (nearest_float(after - before),)
+        run.refinement = nearest_float(before), *gains
     return best
 
 
