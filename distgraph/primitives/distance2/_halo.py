@@ -78,8 +78,9 @@ def _with_ghost_rows(
         wide = make_block(own_rows, shard.n_vertices, device)
         local_lengths = xp.zeros(wide.n_local, np.int64)
         local_lengths[xp.searchsorted(wide.indices, narrow.indices)] = own_lengths
-        offsets = read_only(device.offsets_of(local_lengths))
-        blocks.append(wide._replace(indptr=offsets[wide.first : wide.stop + 1]))
+        offsets = device.offsets_of(local_lengths)
+        # A view would keep the ghosts' offsets in memory for the whole run.
+        blocks.append(wide._replace(indptr=read_only(offsets[wide.first : wide.stop + 1].copy())))
         bounds.append(offsets)
     del columns, starts, rows
     share = share._replace(n_ghosts=sum(block.n_local for block in blocks) - shard.n_owned)
