@@ -124,8 +124,8 @@ def test_a_library_call_installs_no_handler(tmp_path):
 
 
 def test_quadratic_kernels_return_to_python_often():
-    star, calls = (np.zeros(300, int), np.arange(1, 301)), []
-    expected = dg.color(star, distance=2).colors
+    edges, calls = tuple(np.random.default_rng(0).integers(300, size=(2, 4000))), []
+    expected = dg.color(edges, distance=2).colors
     settle = _cpu._settle
 
     def counted(*args):
@@ -134,7 +134,7 @@ def test_quadratic_kernels_return_to_python_often():
 
     limits = {"STEPS_PER_CALL": 1000, "_settle": counted}
     with settings_of({f"primitives.distance2._cpu.{name}": one for name, one in limits.items()}):
-        assert np.array_equal(dg.color(dg.load(star, device="cpu"), distance=2).colors, expected)
+        assert np.array_equal(dg.color(dg.load(edges, device="cpu"), distance=2).colors, expected)
     assert len(calls) > 20
 
 

@@ -1,6 +1,7 @@
 """Colourings and sets at distance 2, and of one side."""
 
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import distgraph as dg
 from distgraph.io.formats._generators import Grid
+from distgraph.primitives.distance2 import _cpu
 from tests import oracles
 from tests.cases import alone, make_case, on_every_layer
 from tests.rigging import memory_of, settings_of, window_of
@@ -50,6 +52,52 @@ def test_more_colours_than_a_mask_has_bits(device, blocks, window):
     assert coloring.colors.tolist() == oracles.color(plain, distance=2)
 
 
+@pytest.mark.parametrize(("blocks", "window"), [(1, None), (3, 150)])
+@pytest.mark.parametrize("kind", ["distance", "fixed", "side", "star"])
+def test_overlapping_hubs_of_several_sizes(device, blocks, window, kind):
+    rng, n = np.random.default_rng(0), 400
+    hubs = {399: range(260), 200: range(230, 390), 5: range(250, 330, 2)}
+    spokes = [(hub, v) for hub, around in hubs.items() for v in around]
+    ends = np.array([*spokes, *rng.integers(n, size=(150, 2))]).T
+    matrix = scipy.sparse.coo_array((np.ones(ends.shape[1]), ends), shape=(n, n))
+    shift = n * (kind == "side")
+    plain = oracles.plain(n + shift, [(u, v + shift, 1) for u, v in ends.T.tolist()])
+    if kind == "star":
+        options, expected = {"star": True, "order": "natural"}, oracles.star(plain, "natural")
+    elif kind == "side":
+        options = {"side": "columns"}
+        expected = oracles.color(plain, distance=2, side=range(n, 2 * n))
+    else:
+        kept = {7: 70, 240: 191, 300: 60_000} if kind == "fixed" else {}
+        options = {"distance": 2, "fixed": [kept.get(v, -1) for v in range(n)] if kept else None}
+        expected = oracles.color(plain, distance=2, fixed=[kept.get(v) for v in range(n)])
+    with window_of(window):
+        graph = dg.load(matrix, bipartite=kind == "side", blocks=blocks, device=device)
+        coloring = dg.color(graph, **options)
+    assert (coloring.colors.tolist(), coloring.n_colors > 256) == (expected, True)
+
+
+@pytest.mark.parametrize("options", [{"star": True, "order": "natural"}, {"side": "rows"}])
+def test_one_hub_costs_work_in_proportion_to_its_degree(options):
+    n = 20_000
+    spokes, keywords = (np.arange(n), np.full(n, n)), {"bipartite": "side" in options}
+    # Each kernel returns to Python once it has read so many arcs or words.
+    counted = {name: Mock(wraps=getattr(_cpu, name)) for name in ("_settle", "count_conflicts")}
+    limits = {
+        "primitives.distance2._cpu.STEPS_PER_CALL": 4 * n,
+        "primitives.distance2._cpu._settle": counted["_settle"],
+        "primitives.distance2._square.count_conflicts": counted["count_conflicts"],
+    }
+    with settings_of(limits):
+        whole = dg.color(dg.load(spokes, device="cpu", threads=1, **keywords), **options)
+    assert [one.call_count for one in counted.values()] == [1, "side" in options]
+    with window_of(1000):
+        split = dg.color(dg.load(spokes, device="cpu", blocks=4, **keywords), **options)
+    assert split.colors.tolist() == whole.colors.tolist()
+    assert sorted(whole.colors[:n]) == list(range(n))
+    assert 0 < split.stats.window_edges < 4 * n
+
+
 def test_the_best_effort_at_distance_two(device):
     matrix, _, plain = make_case("grid", "none", 100, seed=0)
     graph = dg.load(matrix, blocks=2, device=device)
@@ -70,7 +118,6 @@ def test_on_a_cluster(cluster):
 
 
 @pytest.mark.parametrize("blocks", [1, 4])
-@pytest.mark.filterwarnings("ignore:this may take very long")
 @pytest.mark.slow
 def test_a_long_row_costs_memory_by_its_entries(blocks):
     def peak(count):
@@ -150,12 +197,15 @@ def test_ghost_rows_that_do_not_fit_are_refused():
             dg.mis(graph, distance=2)
 
 
-def test_a_colouring_around_a_large_hub_warns_before_it_starts():
-    spokes = np.zeros(50_000, int), np.arange(1, 50_001)
-    # Warnings are errors in the tests, so this one ends the job.
-    for data, options in ((spokes, {"distance": 2}), (spokes, {"side": "columns"})):
-        with pytest.raises(dg.DistgraphWarning, match=r"very long.*2\.5e\+09 pairs.*50,000"):
-            dg.color(data, **options)
+def test_a_colouring_around_large_hubs_warns_before_it_starts():
+    spokes = np.zeros(50_000, int), np.arange(2, 50_002)
+    twins = np.repeat([0, 1], 50_000), np.tile(spokes[1], 2)
+    for far in ({"distance": 2}, {"side": "columns"}):
+        for data, more in ((twins, {}), (spokes, {"effort": "best"}), (spokes, {"balance": True})):
+            # Warnings are errors in the tests, so this one ends the job.
+            with pytest.raises(dg.DistgraphWarning, match=r"very long.*2\.5e\+09 pairs.*50,000"):
+                dg.color(data, **far, **more)
+    assert dg.color(spokes, side="columns").n_colors == 50_000
     assert dg.color(spokes, side="rows").n_colors == 1
     assert dg.mis(spokes, distance=2).size == 1
 

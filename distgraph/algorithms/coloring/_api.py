@@ -181,7 +181,7 @@ def color(
     job = ColoringJob.of(locals())
     with as_graph(g, job) as graph:
         if job.is_far and not star:
-            _warn_of_hubs(graph, graph._held.span(side) if side else None)
+            _warn_of_hubs(graph, graph._held.span(side) if side else None, job.refines or balance)
         coloring = Coloring(graph, job)
         if fixed is not None:
             try:  # No new colour can clash, so only fixed ones do.
@@ -191,16 +191,20 @@ def color(
         return coloring
 
 
-def _warn_of_hubs(graph: Graph, side: range | None) -> None:
-    """Warn if the pairs of vertices with a common neighbour far outnumber the edges."""
+def _warn_of_hubs(graph: Graph, side: range | None, revisits: bool) -> None:
+    """Warn if the pairs of vertices with a common neighbour far outnumber the edges.
+
+    Those around the largest hub cost nothing, unless the job ``revisits`` the colours.
+    """
     most_pairs = max(_SLOW_PAIRS, _SLOW_PAIRS_PER_EDGE * graph.n_edges)
     if (hub := graph._held.summary.max_degree) * 2 * graph.n_edges > most_pairs:
-        n_pairs = sum(graph._held.on_shards(count_pairs, side))
+        totals, largest = zip(*graph._held.on_shards(count_pairs, side), strict=True)
+        n_pairs = sum(totals) - (0 if revisits else max(largest))
         if n_pairs > most_pairs:
             warn(
-                f"this may take very long: a colouring at distance 2 visits every pair of a "
-                f"vertex's neighbours, which is {n_pairs:.1e} pairs with degrees of up to {hub:,}. "
-                "Each of those neighbours needs its own colour, so consider leaving out the hubs",
+                f"this may take very long: a colouring at distance 2 may visit {n_pairs:.1e} pairs "
+                f"of vertices with a common neighbour, with degrees of up to {hub:,}. Each of a "
+                "hub's neighbours needs its own colour, so consider leaving out the hubs",
             )
 
 

@@ -26,7 +26,8 @@ class ColoringJob(ColoringOptions):
         """Return the memory of the step that takes the most."""
         if self.is_far:
             most = Footprint(112, 112) if self.refines or self.balance else Footprint(70, 58)
-            return most + Footprint(arc=3 * on_gpu)  # A GPU counts conflicts in bitmaps.
+            # A GPU counts conflicts in bitmaps, before the nets have their bit sets.
+            return most + Footprint(arc=3 if on_gpu else 0.5)
         most = Footprint(28, 22, hub=44) if self.heuristic else Footprint(22, 8, hub=42)
         if on_gpu:
             most |= GPU_SORTING

@@ -4,8 +4,13 @@ A *net* is a vertex, its *centre*, together with its neighbours. Two vertices co
 a net, so a vertex can settle once it is the earliest open member of each of its nets. A net's
 *summary* holds its earliest open member, which values under 64 its members have, and their largest.
 
+So that a hub's row is not read again for each neighbour, a net also has a bit set of its values,
+with a 64-bit word for every `ARCS_PER_WORD` of its arcs. Only values beyond that need the row. The
+mask stands for the first word, whose place holds the number of leading words that are full.
+
 The data of a window's item are the vertex's number of neighbours, their indices, which name its
-nets, and the values that those nets already hold, as a bit set in 64-bit words.
+nets, and the values that those nets already hold, as a bit set. That leaves out the leading words
+that one of the nets fills, and their number lies above the number of neighbours.
 
 In a *star* colouring, a net whose centre has a value forbids only the values up to that one. An
 item then has each settled centre's value, plus 1, above its index. The nets of earlier open centres
@@ -35,10 +40,15 @@ IGNORED = NO_CEILING
 """The state of a vertex that takes no part, except as the centre of a net."""
 NO_OPEN_MEMBER = 2**32 - 1
 VALUE_SHIFT = 40
+ARCS_PER_WORD = 16
+FEW_VALUES = 192
+"""Up to this many values, stepping over those that are taken costs more than it saves."""
+HUB_FACTOR = 16
+"""A net this many times as large as all of a vertex's others is cheaper to search than to read."""
 
 
 class Nets(NamedTuple):
-    """The nets of one block and their summaries. Each array has an entry for every local index."""
+    """The nets of one block and their summaries. All but ``sets`` are by local index."""
 
     begins: DeviceArray
     ends: DeviceArray
@@ -50,6 +60,8 @@ class Nets(NamedTuple):
     masks: DeviceArray
     tops: DeviceArray
     """One more than the largest value in each net, as int32."""
+    sets: DeviceArray
+    """The nets' bit sets, as int64, each at its first arc divided by ARCS_PER_WORD."""
     ceiling: np.int32
     is_star: np.bool_
 
@@ -64,10 +76,11 @@ class NetBlock(VertexBlock):
         super().__init__(setup)
         device, block, order, states = setup[:4]
         xp, count = device.xp, block.n_local
-        self._ranks = listed_ranks(device, order)
+        ranks = listed_ranks(device, order)
         in_order = xp.flatnonzero(states == OPEN)
         if not order.is_natural:
-            in_order = in_order[device.argsort(self._ranks[in_order])]
+            in_order = in_order[device.argsort(ranks[in_order])]
+        self._ranks = ranks[block.first : block.stop].copy() if count > block.n_owned else ranks
         positions = xp.zeros(count, np.uint32)
         positions[in_order] = xp.arange(len(in_order), dtype=np.uint32)
         owned = (in_order >= block.first) & (in_order < block.stop)
@@ -80,6 +93,7 @@ class NetBlock(VertexBlock):
                 positions,
                 states,
                 *summaries,
+                xp.zeros(len(block.neighbors) // ARCS_PER_WORD * (setup.ceiling > 64), np.int64),
                 np.int32(setup.ceiling),
                 np.bool_(is_star),
             ]
@@ -129,6 +143,7 @@ class NetBlock(VertexBlock):
         )
         data = device.xp.zeros(int(lengths.sum()), np.int64)
         self._fill_items(vertices, device.put(offsets_of(lengths)), data)
-        keys = device.get(self._ranks[vertices]), device.get(self.block.indices[vertices])
+        ranks = self._ranks[vertices - np.uint32(self.block.first)]
+        keys = device.get(ranks), device.get(self.block.indices[vertices])
         described = edges[:count], lengths, device.get(data)
         return vertex_items(*keys, *described, complete=count == len(self._pending))

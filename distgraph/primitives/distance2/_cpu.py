@@ -14,6 +14,9 @@ from distgraph.devices._jit import (
 )
 from distgraph.graph._block import Block, arcs_of, fetch_row
 from distgraph.primitives.distance2._block import (
+    ARCS_PER_WORD,
+    FEW_VALUES,
+    HUB_FACTOR,
     IGNORED,
     NO_OPEN_MEMBER,
     VALUE_SHIFT,
@@ -21,6 +24,7 @@ from distgraph.primitives.distance2._block import (
     Nets,
 )
 from distgraph.primitives.sweep._block import OPEN
+from distgraph.primitives.sweep._decide import first_free
 
 STEPS_PER_CALL = 1 << 27
 """A kernel whose work is quadratic returns after this much, so that Python can heed Ctrl-C."""
@@ -47,8 +51,9 @@ class CpuNetBlock(NetBlock):
         if self.block.n_local > self.block.n_owned or self.setup.extends:
             self._summarize(pending)
         marks = np.zeros(self.block.n_local + 65, np.uint32)
+        scratch = marks, np.zeros(self.block.n_local // ARCS_PER_WORD + 2, np.int64)
         while len(pending):
-            pending = pending[_settle(self.block, self.nets, pending, marks, STEPS_PER_CALL) :]
+            pending = pending[_settle(self.block, self.nets, pending, *scratch, STEPS_PER_CALL) :]
 
     def _count_words(self, vertices: HostArray, words: HostArray) -> None:
         _count_words(self.block, self.nets, vertices, words)
@@ -64,10 +69,21 @@ def _member(block: Block, nets: Nets, net: int, arc: int) -> int:
 
 
 @inline
+def _set_of(nets: Nets, net: int) -> tuple[int, int]:
+    """Return where a net's bit set begins, and its number of words."""
+    at = signed(nets.begins[net]) // ARCS_PER_WORD
+    return at, signed(nets.ends[net]) // ARCS_PER_WORD - at
+
+
+@inline
 def _add_value(nets: Nets, net: int, value: int) -> None:
     """Add a member's new value to the summary of a net."""
     if value < 64:
         nets.masks[net] |= unsigned(1) << unsigned(value)
+    else:
+        at, n_words = _set_of(nets, net)
+        if value >> 6 < n_words:
+            nets.sets[at + (value >> 6)] |= 1 << (value & 63)
     nets.tops[net] = max(nets.tops[net], value + 1)
 
 
@@ -86,6 +102,33 @@ def _mask(nets: Nets, net: int) -> int:
 @inline
 def _is_past_the_mask(nets: Nets, net: int) -> bool:
     return nets.tops[net] > 64 and _highest(nets, net) >= 64
+
+
+@inline
+def _full_words(nets: Nets, net: int) -> int:
+    """Return a number of leading words of which a net forbids every value."""
+    if nets.tops[net] <= FEW_VALUES or ~nets.masks[net] or not _set_of(nets, net)[1]:
+        return 0
+    at, n_words = _set_of(nets, net)
+    full = max(nets.sets[at], 1)
+    while full < n_words and nets.sets[at + full] == -1:
+        full += 1
+    nets.sets[at] = full
+    return min(full, signed(_highest(nets, net)) + 1 >> 6)
+
+
+@inline
+def _copy_set(nets: Nets, net: int, skipped: int, words: HostArray) -> bool:
+    """Return whether a net's bit set has all that it forbids from 64 on, and if so add that.
+
+    ``words`` leaves out the first ``skipped`` words.
+    """
+    (at, n_words), last = _set_of(nets, net), min(signed(_highest(nets, net)), nets.tops[net] - 1)
+    if last >> 6 >= n_words:
+        return False
+    for word in range(max(skipped, 1), (last >> 6) + 1):
+        words[word - skipped] |= nets.sets[at + word] & ~(-2 << min(last - 64 * word, 63))
+    return True
 
 
 @kernel
@@ -114,10 +157,22 @@ def _summarize(block: Block, nets: Nets, vertices: HostArray, wanted: HostArray)
             mask |= unsigned(np.uint32(state) < 64) << unsigned(state & 63)
             top = max(top, state + 1)
         nets.first_open[net], nets.masks[net], nets.tops[net] = earliest, mask, top
+        if top > 64 and _set_of(nets, net)[1] > 1:
+            for arc in range(nets.begins[net], nets.ends[net] + 1):
+                value = nets.states[_member(block, nets, net, arc)]
+                if 64 <= value < nets.ceiling:
+                    _add_value(nets, net, value)
 
 
 @kernel
-def _settle(block: Block, nets: Nets, pending: HostArray, marks: HostArray, most_steps: int) -> int:
+def _settle(
+    block: Block,
+    nets: Nets,
+    pending: HostArray,
+    marks: HostArray,
+    words: HostArray,
+    most_steps: int,
+) -> int:
     """Try the pending vertices in order, and return how many were tried."""
     has_ghosts, steps = len(nets.states) > block.stop - block.first, 0
     for at in range(len(pending)):
@@ -144,7 +199,7 @@ def _settle(block: Block, nets: Nets, pending: HostArray, marks: HostArray, most
                 )
         else:
             if value == 64:
-                value, more_steps = _first_fit_past_the_mask(block, nets, v, marks)
+                value, more_steps = _first_fit_past_the_mask(block, nets, v, marks, words)
                 steps += more_steps
             nets.states[v] = value
             _add_value(nets, v, value)
@@ -154,21 +209,51 @@ def _settle(block: Block, nets: Nets, pending: HostArray, marks: HostArray, most
 
 
 @inline
-def _first_fit_past_the_mask(block: Block, nets: Nets, v: int, marks: HostArray) -> tuple[int, int]:
-    """Return the lowest free value from 64 on, and the number of arcs that were read."""
+def _first_fit_past_the_mask(
+    block: Block, nets: Nets, v: int, marks: HostArray, words: HostArray
+) -> tuple[int, int]:
+    """Return the lowest free value from 64 on, and the number of arcs and words that were read.
+
+    ``words`` is clear before and after.
+    """
     begin, end = arcs_of(block, v)
     stamp, beyond, steps = np.uint32(v + 1), np.uint32(len(marks) - 1), 0
+    skipped, n_words = 1, 0
     for net in block.neighbors[begin:end]:
-        if _is_past_the_mask(nets, net):
-            steps += signed(nets.ends[net]) - signed(nets.begins[net])
-            marks[min(np.uint32(nets.states[net]), beyond)], highest = stamp, _highest(nets, net)
-            for arc in range(nets.begins[net], nets.ends[net]):
-                state = np.uint32(nets.states[block.neighbors[arc]])
-                marks[min(state, beyond) if state <= highest else beyond] = stamp
-    value = 64
-    while marks[value] == stamp:
-        value += 1
-    return value, steps
+        skipped = max(skipped, _full_words(nets, net))
+    for net in block.neighbors[begin:end]:
+        if not _is_past_the_mask(nets, net):
+            continue
+        if _copy_set(nets, net, skipped, words):
+            n_words = max(
+                n_words, (min(signed(_highest(nets, net)), nets.tops[net]) >> 6) + 1 - skipped
+            )
+            continue
+        steps += signed(nets.ends[net]) - signed(nets.begins[net])
+        marks[min(np.uint32(nets.states[net]), beyond)], highest = stamp, _highest(nets, net)
+        for arc in range(nets.begins[net], nets.ends[net]):
+            state = np.uint32(nets.states[block.neighbors[arc]])
+            marks[min(state, beyond) if state <= highest else beyond] = stamp
+    value = 64 * skipped + first_free(marks[64 * skipped :], signed(stamp), words[:n_words], 0)
+    words[:n_words] = 0
+    return value, steps + n_words * signed(end - begin)
+
+
+@inline
+def _counts(nets: Nets, net: int, v: int) -> bool:
+    """Return whether a net's values belong in the bit set of the item of ``v``."""
+    return not nets.is_star or nets.states[net] != OPEN or nets.positions[net] > nets.positions[v]
+
+
+@inline
+def _skipped_words(block: Block, nets: Nets, v: int) -> int:
+    begin, end = arcs_of(block, v)
+    skipped = 0
+    for net in block.neighbors[begin:end]:
+        full = _full_words(nets, net)
+        if full > skipped and _counts(nets, net, v):
+            skipped = full
+    return skipped
 
 
 @kernel
@@ -178,6 +263,10 @@ def _count_words(block: Block, nets: Nets, vertices: HostArray, words: HostArray
         top = 0
         for net in block.neighbors[begin:end]:
             top = max(top, nets.tops[net])
+        if top > FEW_VALUES:
+            top -= 64 * _skipped_words(block, nets, vertices[item])
+            for net in block.neighbors[begin : end if nets.is_star else begin]:
+                top = max(top, nets.states[net] + 1)
         words[item] = (top + 63) // 64
 
 
@@ -185,23 +274,24 @@ def _count_words(block: Block, nets: Nets, vertices: HostArray, words: HostArray
 def _fill_items(
     block: Block, nets: Nets, vertices: HostArray, offsets: HostArray, data: HostArray
 ) -> None:
-    for item in range(len(vertices)):
-        begin, end = arcs_of(block, vertices[item])
-        data[offsets[item]], words = end - begin, offsets[item] + 1 + signed(end - begin)
+    for item, v in enumerate(vertices):
+        (begin, end), skipped = arcs_of(block, v), _skipped_words(block, nets, v)
+        data[offsets[item]] = signed(end - begin) | skipped << VALUE_SHIFT
+        words = offsets[item] + 1 + signed(end - begin)
         for at, net in enumerate(block.neighbors[begin:end]):
             data[offsets[item] + 1 + at], center = block.indices[net], signed(nets.states[net])
             if nets.is_star and center != OPEN:
                 data[offsets[item] + 1 + at] |= center + 1 << VALUE_SHIFT
                 data[(words + offsets[item + 1]) // 2 + (center >> 6)] |= 1 << (center & 63)
-            elif nets.is_star and nets.positions[net] < nets.positions[vertices[item]]:
+            if not _counts(nets, net, v):
                 continue
-            if _is_past_the_mask(nets, net):
+            if nets.tops[net] and not skipped:
+                data[words] |= signed(_mask(nets, net))
+            if _is_past_the_mask(nets, net) and not _copy_set(nets, net, skipped, data[words:]):
                 for arc in range(nets.begins[net], nets.ends[net] + 1):
                     state = signed(nets.states[_member(block, nets, net, arc)])
-                    if 0 <= state < nets.ceiling and state <= _highest(nets, net):
-                        data[words + (state >> 6)] |= 1 << (state & 63)
-            elif nets.tops[net]:
-                data[words] |= signed(_mask(nets, net))
+                    if 64 * skipped <= state < nets.ceiling and state <= _highest(nets, net):
+                        data[words + (state >> 6) - skipped] |= 1 << (state & 63)
 
 
 @allocating_kernel
@@ -215,11 +305,13 @@ def count_conflicts(
     bitmaps: HostArray,
     n_words: int,
     n_bitmaps: int,
+    sizes: HostArray,
     counts: HostArray,
 ) -> int:
     """Write open vertices' degrees in the square to ``counts``, and return the next vertex to do.
 
-    Only a GPU uses the bitmaps.
+    Only a GPU uses the bitmaps. ``sizes`` keeps how many members of a hub's net take part, once
+    that is known. Threads that race for it write the same number.
     """
     # Stamps only rise, so a vertex that takes no part is never counted.
     marks, steps = (states == IGNORED) * np.uint32(2**32 - 1), 0
@@ -230,13 +322,57 @@ def count_conflicts(
             continue
         begin, end = arcs_of(block, v)
         stamp, count = np.uint32(v + 1), 0
-        marks[v] = stamp
+        marks[v], total, longest = stamp, 0, 0
+        for arc in range(begin, end):
+            length = signed(ends[block.neighbors[arc]]) - signed(begins[block.neighbors[arc]])
+            total, longest = total + length, max(longest, length)
+        if longest > HUB_FACTOR * (total - longest + 1):
+            own = block.neighbors[begin:end]
+            counts[v] = _count_by_hub(
+                block, begins, ends, states, sizes, marks, own, longest, stamp
+            )
+            steps += HUB_FACTOR * (total - longest)
+            continue
+        steps += total
         for net in block.neighbors[begin:end]:
             count += marks[net] < stamp
             marks[net] = max(marks[net], stamp)
-            steps += signed(ends[net]) - signed(begins[net])
             for arc in range(unsigned(begins[net]), unsigned(ends[net])):
                 mark = marks[block.neighbors[arc]]
                 count, marks[block.neighbors[arc]] = count + (mark < stamp), max(mark, stamp)
         counts[v] = count
     return high
+
+
+@inline
+def _count_by_hub(
+    block: Block,
+    begins: HostArray,
+    ends: HostArray,
+    states: HostArray,
+    sizes: HostArray,
+    marks: HostArray,
+    own: HostArray,
+    longest: int,
+    stamp: np.uint32,
+) -> int:
+    """Return a vertex's conflicts: the rest of its longest net, and what its other nets add."""
+    hub = own[0]
+    for net in own:
+        hub = net if ends[net] - begins[net] == longest else hub
+    row, count = block.neighbors[begins[hub] : ends[hub]], signed(sizes[hub])
+    if not count:
+        count += states[hub] != IGNORED
+        for member in row:
+            count += states[member] != IGNORED
+        sizes[hub] = count
+    for net in own:
+        for arc in range(begins[net], ends[net] + 1 if net != hub else 0):
+            member = block.neighbors[arc] if arc < ends[net] else net
+            if marks[member] < stamp and member != hub:
+                marks[member], at, stop = stamp, 0, len(row)
+                while stop - at > 1:
+                    middle = (at + stop) >> 1
+                    at, stop = (at, middle) if row[middle] > member else (middle, stop)
+                count += row[at] != member
+    return count - 1

@@ -6,15 +6,25 @@ import numpy as np
 
 from distgraph._types import DeviceArray
 from distgraph.devices._cuda import WARP, constants
-from distgraph.primitives.distance2._block import IGNORED, NO_OPEN_MEMBER, VALUE_SHIFT, NetBlock
+from distgraph.primitives.distance2._block import (
+    ARCS_PER_WORD,
+    FEW_VALUES,
+    HUB_FACTOR,
+    IGNORED,
+    NO_OPEN_MEMBER,
+    VALUE_SHIFT,
+    NetBlock,
+)
 from distgraph.primitives.rows._rows import ROW_HEADERS
 from distgraph.primitives.sweep._block import OPEN
 from distgraph.primitives.sweep._cuda import CudaVertexBlock, vertex_headers
 
 PROGRAM = (
     *ROW_HEADERS,
-    constants("i4", OPEN=OPEN, IGNORED=IGNORED, VALUE_SHIFT=VALUE_SHIFT),
-    constants("u4", NO_OPEN_MEMBER=NO_OPEN_MEMBER),
+    constants("i4", OPEN=OPEN, IGNORED=IGNORED, FEW_VALUES=FEW_VALUES, VALUE_SHIFT=VALUE_SHIFT),
+    constants(
+        "u4", NO_OPEN_MEMBER=NO_OPEN_MEMBER, ARCS_PER_WORD=ARCS_PER_WORD, HUB_FACTOR=HUB_FACTOR
+    ),
     Path(__file__).with_name("kernels.cu"),
 )
 

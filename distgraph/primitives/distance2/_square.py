@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
-from distgraph.devices._jit import allocating_kernel
+from distgraph.devices._jit import allocating_kernel, signed
 from distgraph.devices._segments import offsets_of
 from distgraph.engine._run import Run
 from distgraph.engine._solver import Decisions, Items
 from distgraph.graph._hashing import cell_of, table_size
 from distgraph.graph._shard import Shard
-from distgraph.primitives.distance2._block import IGNORED, VALUE_SHIFT, NetBlock
+from distgraph.primitives.distance2._block import FEW_VALUES, IGNORED, VALUE_SHIFT, NetBlock
 from distgraph.primitives.distance2._cpu import CpuNetBlock, count_conflicts
 from distgraph.primitives.distance2._cuda import PROGRAM, CudaNetBlock
 from distgraph.primitives.distance2._halo import add_ghost_layer
@@ -52,7 +52,8 @@ class Square:
         # Together the bitmaps take no more memory than the arcs.
         n_bitmaps = min(shard.n_work // n_words + 1, _MOST_BITMAPS) * (shard.device.name == "gpu")
         bitmaps = Whole(shard.device.xp.zeros(n_bitmaps * n_words, np.uint32))
-        sizes, counts = (np.uint32(n_words), np.uint32(n_bitmaps)), shard.local_array(0, np.uint32)
+        sizes = np.uint32(n_words), np.uint32(n_bitmaps), shard.local_array(0, np.uint32)
+        counts = shard.local_array(0, np.uint32)
         RowStep(count_conflicts, PROGRAM)(shard, *self.nets, states, bitmaps, *sizes, counts)
         self._run.update_ghosts(counts)
         return counts
@@ -92,10 +93,11 @@ class Square:
         return shard.device.xp.where(shard.within(self._side), np.int32(OPEN), np.int32(IGNORED))
 
 
-def count_pairs(shard: Shard, side: range | None) -> float:
-    """Return the number of paths of two edges through this shard's vertices, ending on ``side``."""
+def count_pairs(shard: Shard, side: range | None) -> tuple[float, float]:
+    """Return how many paths of two edges to ``side`` cross this shard's vertices, and its hub."""
     degrees = shard.degrees if side is None else shard.degrees * ~shard.within(side)
-    return float(np.square(shard.device.get(shard.owned(degrees)), dtype=np.float64).sum())
+    pairs = np.square(shard.device.get(shard.owned(degrees)), dtype=np.float64)
+    return float(pairs.sum()), float(pairs.max(initial=0))
 
 
 def _decide(
@@ -118,22 +120,26 @@ def _first_fit(
     """Return the value of each item that ``in_order`` lists, and OPEN for the others.
 
     Each net keeps a linked list of the values that this window has given its members. In a star
-    colouring, it leaves out those above its centre's value, which forbid nothing.
+    colouring, it leaves out those above its centre's value, which forbid nothing. From FEW_VALUES
+    on, an entry is a range of values, so that an item can step over all those of a hub at once.
     """
     values = np.full(len(vertices), OPEN)
-    table = np.full(table_size(len(data)), -1, np.int64)
+    # Items share many of their nets, and even if they share none, a third of the cells stay empty.
+    table = np.full(table_size(len(data) // 2 + 1), -1, np.int64)
     latest = np.full(len(table), -1, np.int32)
     # Until an entry joins its net's list, it holds the highest value that the net forbids.
     earlier, held = np.empty(len(data), np.int32), np.full(len(data), ceiling, np.int32)
+    lows = np.empty(len(data), np.int32)
     center_items = np.full(len(table) * is_star, -1, np.int32)
-    most_words = 0
+    most_words, index_mask = 0, 2**VALUE_SHIFT - 1
     for item in range(len(vertices)):
-        most_words = max(most_words, offsets[item + 1] - offsets[item] - data[offsets[item]])
-    taken_by = np.full(64 * most_words + len(vertices), -1, np.int64)
-    index_mask = 2**VALUE_SHIFT - 1
+        degree, skipped = data[offsets[item]] & index_mask, data[offsets[item]] >> VALUE_SHIFT
+        most_words = max(most_words, offsets[item + 1] - offsets[item] - degree + skipped)
+    taken_by = np.full(64 * most_words + len(vertices), -1, np.int32)
     for item in in_order:
         start = offsets[item]
-        bits_at = start + 1 + data[start]
+        bits_at, base = start + 1 + (data[start] & index_mask), 64 * (data[start] >> VALUE_SHIFT)
+        longest = 0, -1  # This range alone is not marked.
         for at in range(start + 1, bits_at):
             cell = cell_of(table, data[at] & index_mask)
             if data[at] >> VALUE_SHIFT:
@@ -141,22 +147,35 @@ def _first_fit(
             elif is_star and center_items[cell] >= 0:
                 center = center_items[cell]
                 held[at], stop = values[center], offsets[center + 1]
-                around = (offsets[center] + 1 + data[offsets[center]] + stop) // 2
+                around = (offsets[center] + 1 + (data[offsets[center]] & index_mask) + stop) // 2
                 for value in range(min(values[center], 64 * (stop - around))):
                     if data[around + (value >> 6)] >> (value & 63) & 1:
                         taken_by[value] = item
             entry = latest[cell]
             while entry >= 0:
-                if held[entry] <= held[at]:
+                if held[entry] >= FEW_VALUES:
+                    span = signed(lows[entry]), signed(min(held[entry], held[at]))
+                    if span[1] - span[0] > longest[1] - longest[0]:
+                        span, longest = longest, span
+                    for value in range(span[0], span[1] + 1):
+                        taken_by[value] = item
+                elif held[entry] <= held[at]:
                     taken_by[held[entry]] = item
                 entry = earlier[entry]
         bits_end = (bits_at + offsets[item + 1]) // 2 if is_star else offsets[item + 1]
-        values[item] = min(first_free(taken_by, item, data[bits_at:bits_end]), ceiling)
+        marks, words = taken_by[base:], data[bits_at:bits_end]
+        value = base + first_free(marks, item, words, 0)
+        if longest[0] <= value <= longest[1]:
+            value = base + first_free(marks, item, words, longest[1] + 1 - base)
+        values[item] = value = min(value, ceiling)
         for at in range(start, bits_at):
-            if values[item] < held[at]:
+            if value < held[at]:
                 net = vertices[item] if at == start else data[at] & index_mask
                 cell = cell_of(table, net)
-                table[cell], earlier[at], held[at] = net, latest[cell], values[item]
+                if value > FEW_VALUES and latest[cell] >= 0 and held[latest[cell]] == value - 1:
+                    held[latest[cell]] = value
+                    continue
+                table[cell], earlier[at], held[at], lows[at] = net, latest[cell], value, value
                 latest[cell] = at
         if is_star:
             center_items[cell_of(table, vertices[item])] = item

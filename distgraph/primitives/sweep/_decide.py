@@ -21,17 +21,17 @@ def decide_vertices(
 
 
 @inline
-def first_free(taken_by: HostArray, item: int, words: HostArray) -> int:
-    """Return the smallest value that is neither marked for the item nor in its bit set."""
-    word = 0
+def first_free(taken_by: HostArray, item: int, words: HostArray, lowest: int) -> int:
+    """Return the first value from ``lowest`` on that neither the item's marks nor its bits have."""
+    word, taken = lowest >> 6, unsigned((1 << (lowest & 63)) - 1)
     while True:
-        taken = unsigned(words[word]) if word < len(words) else unsigned(0)
+        taken |= unsigned(words[word]) if word < len(words) else unsigned(0)
         while ~taken:
             value = 64 * word + lowest_free_bit(taken)
             if taken_by[value] != item:
                 return value
             taken |= taken + unsigned(1)
-        word += 1
+        word, taken = word + 1, unsigned(0)
 
 
 @allocating_kernel
@@ -61,7 +61,9 @@ def _first_fit(
             if table[cell] >= 0:
                 taken_by[value_in[cell]] = item
                 crossings += block_in[cell] != blocks[item]
-        values[item] = min(first_free(taken_by, item, data[bits_at : offsets[item + 1]]), ceiling)
+        values[item] = min(
+            first_free(taken_by, item, data[bits_at : offsets[item + 1]], 0), ceiling
+        )
         cell = cell_of(table, vertices[item])
         table[cell], value_in[cell], block_in[cell] = vertices[item], values[item], blocks[item]
     return crossings
