@@ -6,11 +6,11 @@ the high bits, and its column in the low bits.
 """
 
 import threading
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from distgraph._types import HostArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._jit import (
     allocating_kernel,
     inline,
@@ -41,6 +41,12 @@ class Edges(NamedTuple):
     targets: HostArray
     weights: HostArray
     """Empty when every weight is 1."""
+
+    def kept(self, xp: Any, mask: DeviceArray) -> "Edges":
+        """Return the edges for which the mask is true. ``xp`` is NumPy or CuPy."""
+        if len(at := xp.flatnonzero(mask)) == len(mask):
+            return self
+        return Edges._make(column[at] if len(column) else column for column in self)
 
 
 class RowBuckets(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._progress import Progress
-from distgraph._types import DeviceArray, HostArray
+from distgraph._types import HostArray
 from distgraph.devices._device import Device
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import POOL_FACTOR, fits_gpu
@@ -130,7 +130,7 @@ class Entries:
             part = edges.popleft()
             part = part._replace(weights=abs(part.weights)) if options.absolute else part
             if options.filters:
-                part = _kept(device, part, (lowest <= part.weights) & (part.weights <= highest))
+                part = part.kept(device.xp, (lowest <= part.weights) & (part.weights <= highest))
             n_loops += device.count(part.sources == part.targets)
             n_kept += len(part.sources)
             edges.append(part)
@@ -195,9 +195,9 @@ class Entries:
                 weights = device.xp.full(len(sources) * (counts_rows or options.filters), 1.0)
             part = Edges(sources, targets, device.adopt(weights))
             if options.induced:
-                part = _kept(device, part, (sources > NOT_HERE) & (targets > NOT_HERE))
+                part = part.kept(device.xp, (sources > NOT_HERE) & (targets > NOT_HERE))
             if options.costs and len(part.weights):
-                part = _kept(device, part, part.weights < np.inf)
+                part = part.kept(device.xp, part.weights < np.inf)
             self._n_absent += len(sources) - len(part.sources)
             if len(part.sources):
                 sources, targets = (device.adopt(ends, dtype) for ends in part[:2])
@@ -225,13 +225,6 @@ class Entries:
         expected = self._source.expected_entries
         share = min(n_entries / expected, 1) if expected else None
         self._exchange.report(Progress("loading", f"about {n_entries:,} entries read", share))
-
-
-def _kept(device: Device, edges: Edges, is_kept: DeviceArray) -> Edges:
-    at = device.xp.flatnonzero(is_kept)
-    if len(at) == len(edges.sources):
-        return edges
-    return Edges._make(column[at] if len(column) else column for column in edges)
 
 
 def _dealt(exchange: Exchange, batches: Iterator[_Columns]) -> Iterator[_Columns]:

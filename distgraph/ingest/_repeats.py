@@ -5,12 +5,13 @@ workers must call these functions together.
 """
 
 from collections import deque
+from functools import partial
 from itertools import chain, pairwise, takewhile
 
 import numpy as np
 
 from distgraph._errors import InputError
-from distgraph._types import DeviceArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
 from distgraph.devices._segments import pieces_of
 from distgraph.engine._ghosts import receive_arrays, send_arrays
@@ -19,40 +20,50 @@ from distgraph.ingest._build import Loading
 from distgraph.ingest._csr import Edges
 from distgraph.ingest._merge import merge_rows
 
+_N_MARKS = 1 << 16
+
 
 def sum_repeats(loading: Loading, device: Device, edges: deque[Edges], n_vertices: int) -> None:
     """Replace the entries with one row and one column by their sum, taken in ascending order."""
-    if n_vertices < 2**32 and not _has_repeats(loading, device, edges):
+    marked = _rows_with_repeats(loading, device, edges) if n_vertices < 2**32 else np.ones(1, bool)
+    if not marked.any():
         return
+    marks, summed = device.put(marked), deque[Edges]()
     # Between rows and columns that are separate vertices, each edge has only one direction.
     xp, wide, narrow = device.xp, index_dtype(2 * n_vertices), index_dtype(n_vertices)
     for _ in range(len(edges)):
-        sources, targets, weights = edges.popleft()
-        edges.append(Edges(sources.astype(wide), targets.astype(wide) + wide(n_vertices), weights))
-    rows, *_, doubts = merge_rows(loading, device, edges, 2 * n_vertices, "sum")
+        part = edges.popleft()
+        is_marked = marks[part.sources & (len(marks) - 1)]
+        if device.count(is_marked) < len(is_marked):
+            edges.append(part.kept(xp, ~is_marked))
+        part = part.kept(xp, is_marked)
+        ends = part.sources.astype(wide), part.targets.astype(wide) + wide(n_vertices)
+        summed.append(Edges(*ends, part.weights))
+    rows, *_, doubts = merge_rows(loading, device, summed, 2 * n_vertices, "sum")
     for doubt in doubts:
         if doubt.concerns == "weights":
             raise InputError(str(doubt.message))
     n_rows = min(max(n_vertices - rows.start, 0), len(rows.indptr) - 1)
-    for part in pieces_of(int(rows.indptr[n_rows])):
-        sources = xp.searchsorted(rows.indptr, xp.arange(part.start, part.stop), "right")
-        ends = sources + (rows.start - 1), rows.columns[part] - wide(n_vertices)
+    for piece in pieces_of(int(rows.indptr[n_rows])):
+        sources = xp.searchsorted(rows.indptr, xp.arange(piece.start, piece.stop), "right")
+        ends = sources + (rows.start - 1), rows.columns[piece] - wide(n_vertices)
         edges.append(
-            Edges(ends[0].astype(narrow), ends[1].astype(narrow), rows.weights[part].copy())
+            Edges(ends[0].astype(narrow), ends[1].astype(narrow), rows.weights[piece].copy())
         )
 
 
-def _has_repeats(loading: Loading, device: Device, edges: deque[Edges]) -> bool:
+def _rows_with_repeats(loading: Loading, device: Device, edges: deque[Edges]) -> HostArray:
+    """Return a mask in which each row that has a repeat is marked, modulo the mask's length."""
     exchange, xp = loading.exchange, device.xp
     # Most matrices are in order, by rows or by columns, which one pass shows.
     for major in (0, 1):
-        spans = [*takewhile(bool, (_span(device, _keys(part, major)) for part in edges))]
+        spans = [*takewhile(bool, device.threads.stream(partial(_span, device, major), edges))]
         every = exchange.allgather((len(spans) == len(edges), spans))
         ordered = sorted(span for _, some in every for span in some)
         if all(is_sorted for is_sorted, _ in every) and all(
             a[1] < b[0] for a, b in pairwise(ordered)
         ):
-            return False
+            return np.zeros(1, bool)
     loading.budget.require_on(device, 24 * sum(len(part.sources) for part in edges))
     keys = xp.concatenate([xp.empty(0, np.uint64), *(_keys(part, 0) for part in edges)])
     keys.sort()
@@ -64,11 +75,16 @@ def _has_repeats(loading: Loading, device: Device, edges: deque[Edges]) -> bool:
         send_arrays(exchange, device, [[keys[low:high]] for low, high in pairwise(cuts)])
         keys = xp.concatenate([*chain(*receive_arrays(exchange, device))])
         keys.sort()
-    return exchange.allreduce(device.count(keys[1:] == keys[:-1]) > 0, any)
+    marks = np.zeros(_N_MARKS, bool)
+    marks[device.get(keys[1:][keys[1:] == keys[:-1]] >> np.uint64(32)) % _N_MARKS] = True
+    return exchange.allreduce(marks, np.logical_or.reduce)
 
 
-def _span(device: Device, keys: DeviceArray) -> tuple[int, ...]:
-    """Return the first and last of some keys if they rise strictly, and otherwise nothing."""
+def _span(device: Device, major: int, edges: Edges) -> tuple[int, ...]:
+    """Return the first and last key of some entries if they rise strictly, or else nothing."""
+    if device.count(edges[major][1:] < edges[major][:-1]):
+        return ()
+    keys = _keys(edges, major)
     return () if device.count(keys[1:] <= keys[:-1]) else (int(keys[0]), int(keys[-1]))
 
 
