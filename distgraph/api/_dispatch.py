@@ -9,7 +9,8 @@ from distgraph._progress import Progress, report
 from distgraph._types import HostArray
 from distgraph.api._held import HeldGraph
 from distgraph.api._job_memory import admit, footprint_of
-from distgraph.api._vertex_values import Placer, Values
+from distgraph.api._vertex_join import Values
+from distgraph.api._vertex_values import Placer
 from distgraph.devices._device import Device
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._job import Arrays, Job

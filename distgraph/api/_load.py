@@ -10,7 +10,7 @@ from distgraph._arguments import one_of, whole_number
 from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
 from distgraph.api._graph import Graph
-from distgraph.api._vertex_values import require_known_ids
+from distgraph.api._vertex_join import require_known_ids
 from distgraph.cluster.mpi._team import MpiTeam
 from distgraph.cluster.runtime._find import find_team
 from distgraph.devices._select import DEVICES, wants_gpu

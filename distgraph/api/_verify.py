@@ -17,7 +17,8 @@ from distgraph.api._held import HeldGraph
 from distgraph.api._options import Options
 from distgraph.api._result import Result
 from distgraph.api._verifier import NO_VIOLATION, Checker, Verifier
-from distgraph.api._vertex_values import Placer, Values, placer_of
+from distgraph.api._vertex_join import Values
+from distgraph.api._vertex_values import Placer, placer_of
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._job import Arrays
 from distgraph.engine._team import Each, WorkerLocal

@@ -15,7 +15,7 @@ from distgraph.api._graph import Graph
 from distgraph.api._options import Options
 from distgraph.api._verifier import PAIR_COLUMNS, Verifier
 from distgraph.api._verify import verify_held
-from distgraph.api._vertex_values import refuse_first
+from distgraph.api._vertex_join import refuse_first
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, WorkerLocal
 from distgraph.graph._arrow import own_copy, to_arrow, to_numpy
