@@ -17,6 +17,8 @@ from distgraph.engine._team import LocalTeam
 from tests import oracles
 from tests.rigging import WINDOWS, small_limits, window_of, workers_of
 
+MEMORIES = (None, None, None, 1, 8_000, 20_000)
+"""With the smallest, a slice holds a few rows. With the others, some workers may hold their own."""
 ORDERS = ("degree", "natural", "random")
 
 
@@ -84,7 +86,7 @@ def make_case(shape, weights, n, seed):
     return matrix, {"weight": False} if weights == "none" else {}, graph
 
 
-def conditions(max_vertices):
+def conditions(max_vertices, memories=MEMORIES):
     """Return a strategy for a graph and the blocks, workers, threads and options to run it with."""
     return st.fixed_dictionaries(
         {
@@ -98,6 +100,7 @@ def conditions(max_vertices):
             "order": st.sampled_from(ORDERS),
             "seed": st.sampled_from([0, 1, 2**64 - 1]),
             "small": st.booleans(),
+            "memory": st.sampled_from(memories),
         }
     )
 
@@ -123,12 +126,13 @@ def loaded(
     threads,
     small,
     bipartite=False,
+    memory=None,
     **_,
 ):
     """Yield the product's graph and the oracles', with the conditions in force."""
     matrix, keywords, plain = make_case(shape, weights, n, graph_seed)
     # Stated, these let a test take the same weights as gains or as costs.
-    keywords |= {"bipartite": bipartite, "duplicates": "max"}
+    keywords |= {"bipartite": bipartite, "duplicates": "max", "memory": memory}
     if bipartite:
         entries = zip(matrix.row.tolist(), (matrix.col + n).tolist(), matrix.data, strict=True)
         plain = oracles.plain(2 * n, entries)
@@ -149,7 +153,9 @@ def alone(plain):
         return dg.load(matrix, device="cpu")
 
 
-def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60), bipartite=False):
+def on_every_layer(
+    *strategies, examples=(150, 25), vertices=(120, 60), bipartite=False, memories=MEMORIES
+):
     """Make ``check(graph, plain, case, *drawn)`` a property test on the CPU, emulator and GPU."""
 
     def decorate(check):
@@ -158,7 +164,7 @@ def on_every_layer(*strategies, examples=(150, 25), vertices=(120, 60), bipartit
 
             @drawing(examples[not on_cpu])
             @given(
-                conditions(vertices[not on_cpu]),
+                conditions(vertices[not on_cpu], memories),
                 st.sampled_from(list(WINDOWS)),
                 st.tuples(*strategies),
             )

@@ -9,7 +9,7 @@ import distgraph as dg
 
 def _own_edges(exchange, held):
     edges = []
-    for block in (block.moved(held.get().device.get) for block in held.get().blocks):
+    for *_, block in held.get().parts(on_cpu=True):
         sources = np.repeat(block.indices[block.first : block.stop], np.diff(block.indptr))
         weights = block.weights if len(block.weights) else np.ones(len(sources))
         arcs = zip(

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from distgraph._types import HostArray
-from distgraph.devices._segments import pieces_of
+from distgraph.devices._segments import FILE_PIECE, pieces_of
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._ghosts import fill_ghosts
+from distgraph.engine._memory import POOL_FACTOR, fits_gpu
 from distgraph.engine._team import WorkerLocal
 from distgraph.graph._ids import Ids, IdScheme
 from distgraph.graph._partition import index_dtype
@@ -19,6 +20,7 @@ from distgraph.ingest._build import Loaded, Loading, Placement, build
 from distgraph.ingest._csr import Edges
 from distgraph.ingest._merge import merge_rows
 from distgraph.ingest._owners import labels_of, to_owners
+from distgraph.ingest._stash import Stash
 from distgraph.primitives.rows._neighbors import labelled_arcs
 
 
@@ -51,17 +53,25 @@ def _groups(
 ) -> Loaded:
     exchange, shard, device = loading.exchange, fine.get(), loading.device
     labels, count = labels_of(exchange, fine_ids.get(), heads.get())
-    needed = 24 * shard.n_work if device.name == "cpu" else 16 * shard.n_work + 24 * len(shard.keys)
-    loading.budget.require_on(device, needed, releases=False)
+    budget, n_local = loading.budget, len(shard.keys)
+    budget.memory, on_gpu = shard.allowance, device.name == "gpu"
+    fits = fits_gpu(exchange, POOL_FACTOR * (16 * shard.n_work + 24 * n_local), device)
+    builder = device if fits and not shard.slicing else loading.host
+    budget.require_on_gpu(device, 24 * n_local)
+    budget.require(24 * n_local * (not on_gpu))
+    room = budget.check(24 * shard.n_work * (builder.name == "cpu"), releases=False)
+    loading.stash = Stash(budget.scratch, room.size / 2)
+    if not shard.slicing and (room.is_short or builder is not device):
+        shard = shard.sliced(3 * FILE_PIECE)
     local = shard.local_array(0, index_dtype(count))
     shard.set_owned(local, device.put(labels.astype(local.dtype)))
     fill_ghosts(exchange, shard, local)
     edges = deque(
-        Edges(*(column[part] for column in columns))
+        Edges._make(loading.stash.keep(builder.adopt(column[part])) for column in columns)
         for columns in labelled_arcs(shard, local)
         for part in pieces_of(len(columns[0]))
     )
-    rows, bounds, *_, doubts = merge_rows(loading, device, edges, count, "sum")
+    rows, bounds, *_, doubts = merge_rows(loading, builder, edges, count, "sum")
     ids = Ids.of(IdScheme(count, None, 0, pa.int64()), bounds, exchange.worker)
     members, masses = to_owners(exchange, ids, labels, own_masses(shard))
     summed = np.bincount(members - ids.start, masses, ids.stop - ids.start).astype(np.int64)

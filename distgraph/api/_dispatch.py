@@ -118,11 +118,13 @@ def _run(
     is_small: bool,
     result: WorkerLocal[WorkerResult],
 ) -> tuple[Any, ...]:
-    shard = held.get()
-    footprint = footprint_of(job, shard.device.name == "gpu", bool(values), n_blocks)
-    with shard.device.active():
-        if not is_small:
-            window = admit(exchange, shard, footprint, window, n_blocks)
+    device = held.get().device
+    footprint = footprint_of(job, device.name == "gpu", bool(values), n_blocks)
+    with device.active():
+        if is_small and not held.get().slicing:
+            shard = held.get()
+        else:
+            shard, window = admit(exchange, held, job, footprint, window, n_blocks)
         run = Run(
             exchange, shard, n_blocks, window, footprint, values.get() if values else {}, side
         )

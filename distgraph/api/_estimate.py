@@ -122,10 +122,11 @@ def _size_of_store(store: Place, options: ReadOptions, n_blocks: int) -> GraphSi
         return size
     if not store.path:  # A sample would take a request for each arc.
         return size._replace(cut=1 - 1 / n_blocks)
-    indptr = manifest.mapped(store, "indptr")
+    indptr = manifest.on_disk(store, "indptr").mapped()
     starts = range(0, size.n_vertices, _SAMPLED_ROWS)
     hub = max(np.diff(indptr[start : start + _SAMPLED_ROWS + 1]).max() for start in starts)
     arcs = np.random.default_rng(0).integers(0, manifest.n_arcs, 1 << 12)
-    spans = np.searchsorted(indptr, arcs, "right") - 1 - manifest.mapped(store, "neighbors")[arcs]
+    heads = manifest.on_disk(store, "neighbors").take(arcs)
+    spans = np.searchsorted(indptr, arcs, "right") - 1 - heads
     cut = (np.abs(spans) * n_blocks / size.n_vertices).clip(0, 1).mean()
     return size._replace(hub=int(hub), cut=min(float(cut), 1 - 1 / n_blocks))

@@ -211,13 +211,12 @@ def _own_degrees(shard: Shard) -> HostArray:
 
 
 def _own_arcs(shard: Shard, kind: Any) -> list[tuple[HostArray, HostArray]]:
-    blocks = (block.moved(shard.device.get) for block in shard.blocks)
     return [
         (
-            one.indices.astype(kind)[one.neighbors],
+            one.indices[one.neighbors].astype(kind),
             one.weights if len(one.weights) else np.ones(len(one.neighbors)),
         )
-        for one in blocks
+        for *_, one in shard.parts(on_cpu=True)
     ]
 
 

@@ -1,23 +1,26 @@
 """`load`: from any input to a graph."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
-from distgraph._arguments import one_of, whole_number
+from distgraph._arguments import one_of, refusal, whole_number
 from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
 from distgraph.api._graph import Graph
 from distgraph.api._vertex_join import require_known_ids
 from distgraph.cluster.mpi._team import MpiTeam
 from distgraph.cluster.runtime._find import find_team
-from distgraph.devices._select import DEVICES, wants_gpu
+from distgraph.devices._select import DEVICES, wants_gpu, warn_of_cpu
 from distgraph.engine._team import LocalTeam, Team, WorkerLocal
 from distgraph.graph._block import MAX_BLOCKS
 from distgraph.graph._ids import Ids
-from distgraph.graph._shard import Shard
+from distgraph.graph._shard import Limits, Shard
 from distgraph.graph._summary import Summary
 from distgraph.ingest._build import Destination, Placement, with_sense
 from distgraph.ingest._from_ranks import load_own_rows
@@ -35,6 +38,8 @@ from distgraph.io.tables._frames import rereadable
 from distgraph.io.tables._vertices import VertexTables, add_vertices, is_table
 
 MAX_THREADS = 1024
+_MEMORY_PER_THREAD = 1 << 28
+"""Each thread has buffers of its own, so a small ``memory`` gets fewer threads by default."""
 
 
 def load(
@@ -66,6 +71,8 @@ def load(
     comments: str | None = None,
     text_ids: bool = False,
     induced: bool = False,
+    memory: int | str | None = None,
+    scratch: str | os.PathLike[str] | None = None,
 ) -> Graph:
     """Load a simple undirected graph: loops are dropped, and repeated edges are merged.
 
@@ -134,6 +141,11 @@ def load(
         Make every id text, even if most look like integers.
     induced : bool
         Keep only the vertices in ``vertices``, and the edges between them.
+    memory : int or str, optional
+        The most that a worker may take for this graph and a job on it, in bytes or as ``"4G"``; by
+        default what is free. Python's own 200 MiB come on top. Edges that do not fit stay on disk.
+    scratch : str or path, optional
+        The folder for those edges on each worker; by default Dask's own, or else ``TMPDIR``.
 
     Returns
     -------
@@ -159,7 +171,8 @@ def load(
             **reading, storage=Storage.of(storage_options), n_workers=team.n_workers
         )
         # The placement is checked now, and is made again for the workers that remain after a loss.
-        place = partial(placement_on, blocks=blocks, threads=threads, device=device)
+        limits = limits_of(memory, scratch)
+        place = partial(placement_on, blocks=blocks, threads=threads, device=device, limits=limits)
         place(team)
         data, sides = rereadable(data), [rereadable(vertices), rereadable(column_vertices)]
         paths = input_paths(data, *sides)
@@ -177,20 +190,43 @@ def load(
         if any(map(is_table, sides)) and (store or held.summary.scheme.base is not None):
             require_known_ids(held)
         if fallback := held.summary.fallback:
-            warn(f"running on the CPU, which {option('device', 'cpu')} does silently: {fallback}")
+            warn_of_cpu(fallback)
         for message in held.summary.notes.warnings:
             warn(message)
     return graph
 
 
-def placement_on(team: Team, blocks: int | None, threads: int | None, device: str) -> Placement:
+def limits_of(memory: object, scratch: object) -> Limits:
+    """Check `load`'s keywords, and return what each worker may use."""
+    if not isinstance(scratch, str | os.PathLike | None) or scratch == "":
+        raise refusal("scratch", "the name of a folder", scratch)
+    folder = "" if scratch is None else os.path.abspath(os.path.expanduser(os.fsdecode(scratch)))
+    return Limits(math.inf if memory is None else _byte_count(memory), folder)
+
+
+def _byte_count(memory: object) -> int:
+    from dask.utils import parse_bytes
+
+    with suppress(ValueError, OverflowError):
+        # Dask would take a unit without a number for one of it.
+        is_size = isinstance(memory, str | Real) and any(map(str.isdigit, str(memory)))
+        if is_size and (count := parse_bytes(str(memory))) > 0:
+            return count
+    raise refusal("memory", "a number of bytes, or a size such as 4G or 500MiB", memory)
+
+
+def placement_on(
+    team: Team, blocks: int | None, threads: int | None, device: str, limits: Limits
+) -> Placement:
     """Check `load`'s keywords, and return where the blocks go on these workers."""
+    most = int(min(max(limits.memory / _MEMORY_PER_THREAD, 2), MAX_THREADS))
     return Placement(
         None if blocks is None else whole_number("blocks", blocks, 1, MAX_BLOCKS),
         one_of("device", device, DEVICES),
-        team.threads
+        [min(count, most) for count in team.threads]
         if threads is None
         else [whole_number("threads", threads, 1, MAX_THREADS)] * team.n_workers,
+        limits,
     )
 
 

@@ -116,7 +116,6 @@ class Options(Job):
     """The pairs of options of which at most one may differ from its default."""
     remarks: ClassVar[Mapping[str, str]] = {}
     """The words that follow an option's name when such a pair is refused."""
-    reads_weights: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name, declared in self.keywords().items():

@@ -66,9 +66,9 @@ class Checker:
             self.violations.append((number, vertex, vertex))
 
     def run(self, kernel: Callable[..., Violation], local: list[HostArray], *args: Any) -> None:
-        """Call ``kernel(block, *views, *args)`` for each block, with its views of ``local``."""
-        for block, *views in zip(self.shard.blocks, *map(self.shard.by_block, local), strict=True):
-            if not self.options.reads_weights:
-                block = block._replace(weights=block.weights[:0])
-            if (found := kernel(block.moved(self.shard.device.get), *views, *args))[0]:
+        """Call ``kernel(block, *views, *args)`` for each part, with its views of ``local``."""
+        shard = self.shard if self.options.reads_weights else self.shard.without_weights()
+        views = [*map(shard.by_block, local)]
+        for number, _, block in shard.parts(on_cpu=True):
+            if (found := kernel(block, *(own[number] for own in views), *args))[0]:
                 self.violations.append(found)

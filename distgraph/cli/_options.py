@@ -103,6 +103,10 @@ def add_cluster_flags(parser: argparse.ArgumentParser, holds_graph: bool = True)
         )
         add("--threads", type=int, metavar="N", help="threads on each worker (default: all)")
         add("--device", choices=DEVICES, default="auto", help="auto uses GPUs where there are any")
+        purpose = "the most that a worker may take, such as 4G (default: what is free)"
+        add("--memory", metavar="SIZE", help=purpose)
+        purpose = "for the edges that do not fit (default: the Dask worker's, or TMPDIR)"
+        add("--scratch", metavar="FOLDER", help=purpose)
     purpose = "of a cluster that is started (default: tls); mpi runs on the ranks, without Dask"
     add("--protocol", choices=(*PROTOCOLS, MPI), help=purpose)
     add("--interface", metavar="NAME", help="the network that it uses, such as ib0")
@@ -186,7 +190,7 @@ def _client_for(args: argparse.Namespace) -> AbstractContextManager[Any]:
 
 def load_keywords(args: argparse.Namespace, job: Options | None = None) -> dict[str, Any]:
     """Return `load`'s keywords. What a job needs fills in those that no flag states."""
-    names = *READING, *KEYWORDS, "blocks", "threads", "device"
+    names = *READING, *KEYWORDS, "blocks", "threads", "device", "memory", "scratch"
     keywords = {name: getattr(args, name) for name in names}
     needs = loading_needs(args.inputs, job) if job else {}
     if (args.min_weight, args.max_weight) != (None, None):

@@ -10,6 +10,7 @@ import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices import _cupy
+from distgraph.devices._files import read
 from distgraph.devices._segments import pieces_of
 from distgraph.devices._threads import Threads
 
@@ -107,10 +108,10 @@ class CudaDevice:
 
     def put(self, array: HostArray) -> DeviceArray:
         if array.nbytes <= STAGED_BYTES:
-            return self.xp.asarray(array)
+            return self.xp.asarray(read(array))
         uploaded = self.xp.empty(array.shape, array.dtype)
-        for part in pieces_of(len(array)):
-            uploaded[part].set(array[part])
+        for part in pieces_of(len(array), array):
+            uploaded[part].set(read(array[part]))
         self.xp.cuda.get_current_stream().synchronize()  # The caller may now change the array.
         return uploaded
 

@@ -1,6 +1,7 @@
 """How much more memory this process may take before the system stops it."""
 
 import socket
+from pathlib import Path
 
 import psutil
 import pyarrow as pa
@@ -28,6 +29,17 @@ def free_bytes(process_limit: int | None) -> dict[str, int]:
             if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
                 by_limit[f"{own} {resource}"] = limit - taken
     return {name: free - _RESERVED_BYTES for name, free in by_limit.items()}
+
+
+def is_in_memory(folder: str) -> bool:
+    """Return whether the files of a folder are held in memory, as those of /dev/shm are."""
+    path = Path(folder).resolve()
+    mounts = [
+        one for one in psutil.disk_partitions(all=True) if path.is_relative_to(one.mountpoint)
+    ]
+    # Of several mounts on one point, the last hides the others.
+    nearest = max(mounts[::-1], key=lambda one: len(one.mountpoint), default=None)
+    return nearest is not None and nearest.fstype in ("tmpfs", "ramfs", "devtmpfs")
 
 
 def release_freed() -> None:

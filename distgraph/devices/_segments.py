@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
+from distgraph.devices._files import is_on_disk
 from distgraph.devices._jit import kernel, read_only
 
 _N_PIECES, SHORTEST_PIECE, _LONGEST_PIECE = 32, 1 << 16, 1 << 23
+FILE_PIECE = 1 << 19
+"""Reading this many entries at once is as fast as more, and needs only a fixed buffer."""
 
 
 def piece_length(count: int) -> int:
@@ -16,9 +19,9 @@ def piece_length(count: int) -> int:
     return min(max(count // _N_PIECES, SHORTEST_PIECE), _LONGEST_PIECE)
 
 
-def pieces_of(count: int) -> Iterator[slice]:
-    """Yield slices of `piece_length` that cover ``range(count)``."""
-    step = piece_length(count)
+def pieces_of(count: int, array: Any = None) -> Iterator[slice]:
+    """Yield slices that cover ``range(count)``, of `piece_length` or, for a file, shorter."""
+    step = min(piece_length(count), FILE_PIECE if is_on_disk(array) else _LONGEST_PIECE)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 

@@ -1,6 +1,6 @@
 """Choosing a device from the user's ``device`` argument."""
 
-from distgraph._errors import InputError
+from distgraph._errors import InputError, option, warn
 from distgraph.devices import _cupy
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._cuda import CudaDevice
@@ -48,6 +48,11 @@ def why_cupy_is_idle() -> str | None:
     A user who has installed CuPy expects a GPU to be used, and should be told.
     """
     return None if (obstacle := why_no_gpu()) == _NO_CUPY else obstacle
+
+
+def warn_of_cpu(reason: str) -> None:
+    """Tell a user who expects a GPU why it is not used."""
+    warn(f"running on the CPU, which {option('device', 'cpu')} does silently: {reason}")
 
 
 def wants_gpu(device: str) -> bool:

@@ -45,6 +45,15 @@ def default_threads(cores: int | None = None) -> int:
     return max(1, min([available_cores() if cores is None else cores, *_THREAD_LIMITS]))
 
 
+def one_ahead(steps: Sequence[Callable[[], R]]) -> Iterator[R]:
+    """Yield what each step returns, while another thread already runs the next."""
+    with ThreadPoolExecutor(1, "distgraph") as pool:
+        running = deque(map(pool.submit, steps[:1]))
+        for at in range(len(steps)):
+            running.extend(map(pool.submit, steps[at + 1 : at + 2]))
+            yield running.popleft().result()
+
+
 def _mark_pool_thread() -> None:
     _pool_thread.marked = True
 

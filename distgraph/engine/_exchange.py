@@ -1,5 +1,6 @@
 """Messages and collectives among the workers of one job. All make the same calls in one order."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -28,6 +29,10 @@ class Exchange(ABC):
     """Whether the job would be run again if a worker were lost."""
     memory_limit: int | None = None
     """The size in bytes at which the cluster would kill this worker, if there is one."""
+    allowance = math.inf
+    """What the user's ``memory`` leaves this worker, beside the arrays that it holds."""
+    local_folder: str | None = None
+    """The folder that the cluster gives this worker for its files, if there is one."""
 
     def __init__(self, worker: int, n_workers: int) -> None:
         self.worker = worker

@@ -1,6 +1,7 @@
 """The interface through which the API runs an algorithm on the workers."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from distgraph._types import DeviceArray
 from distgraph.engine._memory import Footprint
@@ -15,6 +16,23 @@ An array has an entry for each owned vertex, unless the result lists pairs as `P
 
 class Job(ABC):
     """An algorithm with its options. It is sent to every worker."""
+
+    reads_weights: ClassVar[bool] = False
+
+    @property
+    def is_far(self) -> bool:
+        """Whether the job reads the rows of its vertices' neighbours too."""
+        return False
+
+    @property
+    def needs_rows(self) -> str | None:
+        """The option, if any, for which the job must hold all its rows in memory."""
+        return None
+
+    @property
+    def kept_per_arc(self) -> int:
+        """The bytes that a job in slices keeps for every arc, and not only for those of a slice."""
+        return 0
 
     @abstractmethod
     def footprint(self, on_gpu: bool) -> Footprint:

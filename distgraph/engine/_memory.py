@@ -5,16 +5,19 @@ meshes, stars and chains. ``python -m scripts.benchmark memory`` compares the mo
 """
 
 import math
+import os
+import shutil
 import socket
 from collections import Counter
 from dataclasses import dataclass
 from operator import add, mul
 from typing import NamedTuple
 
-from distgraph._errors import InputError
+from distgraph._errors import InputError, option
 from distgraph.devices._cuda import CudaDevice
 from distgraph.devices._device import Device
-from distgraph.devices._memory import free_bytes, release_freed, shown_bytes
+from distgraph.devices._files import OTHER_DISK
+from distgraph.devices._memory import free_bytes, is_in_memory, release_freed, shown_bytes
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._shard import Shard
 
@@ -76,31 +79,64 @@ GPU_SORTING = Footprint(48, 24)
 """A GPU takes this much to put its vertices in order, mostly as Thrust's copies and scratch."""
 
 
+class Room(NamedTuple):
+    """The outcome of a check of all workers' memory."""
+
+    size: float
+    """How many more bytes this worker may take, beside its fixed buffers."""
+    is_short: bool
+    """Whether that is less than it needs."""
+    shortage: tuple[float, float, str] | None
+    """The largest need on any worker that is to be refused, with its room and the kind of that."""
+    is_any_short: bool
+
+
+def room_for(
+    exchange: Exchange, needed: float, device: Device | None = None, fixed: float = 0
+) -> Room:
+    """Return this worker's room on its host, or on ``device`` if that is a GPU.
+
+    Workers under one limit share it in proportion to their needs. ``fixed`` is for buffers that do
+    not grow with the graph, which the user's ``memory`` leaves out. All workers must call this.
+    """
+    claim = _claim(exchange, needed, device, fixed)
+    sizes, shortage, is_any_short = exchange.allreduce(claim, _share_out)
+    return Room(sizes[exchange.worker], needed > sizes[exchange.worker], shortage, is_any_short)
+
+
 def require_memory(
     exchange: Exchange,
     needed: float,
     what: str,
     device: Device | None = None,
     advice: str = MORE_WORKERS,
-    mapped: float = 0,
+    fixed: float = 0,
 ) -> float:
-    """Return how many more bytes this worker may take. Raise `InputError` if any has too few.
-
-    The bytes are on the host, or on ``device`` if that is a GPU. Workers under one limit share it
-    in proportion to their needs. ``mapped`` bytes of files count only against Dask's limit, since
-    the system can drop them. All workers must call this.
-    """
-    rooms, shortage = exchange.allreduce(_claim(exchange, needed, device, mapped), _share_out)
-    if shortage:
-        raise too_large(what, *shortage, exchange.n_workers, advice)
-    return rooms[exchange.worker]
+    """Return the size of what `room_for` does. Raise `InputError` if any worker has too little."""
+    room = room_for(exchange, needed, device, fixed)
+    if room.shortage:
+        raise too_large(what, *room.shortage, exchange.n_workers, advice)
+    return room.size
 
 
 def fits_gpu(exchange: Exchange, needed: float, device: Device) -> bool:
     """Return whether the device is a GPU with room for so many bytes. All workers must call it."""
     is_gpu = device.name == "gpu"
-    rooms, _ = exchange.allreduce(_claim(exchange, needed * is_gpu, device, 0), _share_out)
-    return is_gpu and needed <= rooms[exchange.worker]
+    return not room_for(exchange, needed * is_gpu, device).is_short and is_gpu
+
+
+def require_scratch(exchange: Exchange, needed: float, what: str, folder: str) -> None:
+    """Raise `InputError` unless each worker can write so many bytes. All workers must call this."""
+    limits, kind = {}, f"disk in {folder}"
+    if needed and is_in_memory(folder):
+        limits, kind = {folder: 0}, f"disk, since {folder} is itself in memory"
+    elif needed:
+        limits = {
+            f"{socket.gethostname()} {os.stat(folder).st_dev}": shutil.disk_usage(folder).free
+        }
+    _, shortage, _ = exchange.allreduce(_Claim(needed, limits, kind), _share_out)
+    if shortage:
+        raise too_large(what, *shortage, exchange.n_workers, OTHER_DISK)
 
 
 def too_large(
@@ -109,8 +145,8 @@ def too_large(
     """Return the refusal of a step for which a worker has too little room."""
     where = f" on one of {n_workers} workers" if n_workers > 1 else ""
     return InputError(
-        f"{what} needs about {shown_bytes(needed)} of {kind}{where}, and {shown_bytes(room)} is "
-        f"free. {advice}; {_SEE_ESTIMATE}"
+        f"{what} needs about {shown_bytes(needed)} of {kind}{where}, and "
+        f"{shown_bytes(max(room, 0))} is free. {advice}; {_SEE_ESTIMATE}"
     )
 
 
@@ -118,34 +154,38 @@ class _Claim(NamedTuple):
     needed: float
     free_by_limit: dict[str, int]
     kind: str
+    fixed: float = 0
+    allowance: float = math.inf
 
 
-def _claim(exchange: Exchange, needed: float, device: Device | None, mapped: float) -> _Claim:
+def _claim(exchange: Exchange, needed: float, device: Device | None, fixed: float) -> _Claim:
     if isinstance(device, CudaDevice):
         name = f"{socket.gethostname()} {device.bus_id}"
         free = device.free_bytes(math.ceil(needed), exchange.n_workers)
         return _Claim(needed, {name: free}, "GPU memory")
-    if needed + mapped < UNCHECKED_BYTES:
-        return _Claim(needed, {}, "memory")
-    own_limit = exchange.memory_limit and max(1, exchange.memory_limit - int(mapped))
-    if min((limits := free_bytes(own_limit)).values()) < 2 * needed * exchange.n_workers:
-        release_freed()
-        limits = free_bytes(own_limit)
-    return _Claim(needed, limits, "memory")
+    limits: dict[str, int] = {}
+    if needed + fixed >= UNCHECKED_BYTES:
+        limits = free_bytes(exchange.memory_limit)
+        if min(limits.values()) < 2 * (needed + fixed) * exchange.n_workers:
+            release_freed()
+            limits = free_bytes(exchange.memory_limit)
+    return _Claim(needed, limits, "memory", fixed, max(exchange.allowance, 0))
 
 
-def _share_out(claims: list[_Claim]) -> tuple[list[float], tuple[float, float, str] | None]:
-    """Return each worker's room, and the largest need that exceeds its room, if there is one."""
+def _share_out(claims: list[_Claim]) -> tuple[list[float], tuple[float, float, str] | None, bool]:
+    """Return each worker's room, the largest need to refuse, and whether any exceeds its room."""
     totals: Counter[str] = Counter()
-    for needed, limits, _ in claims:
-        totals.update(dict.fromkeys(limits, int(needed) + 1))
-    rooms = [
-        min(
-            (max(free, 0) * (int(needed) + 1) / totals[name] for name, free in limits.items()),
-            default=float("inf"),
-        )
-        for needed, limits, _ in claims
-    ]
-    pairs = zip(claims, rooms, strict=True)
-    short = [(claim.needed, room, claim.kind) for claim, room in pairs if claim.needed > room]
-    return rooms, max(short, default=None)
+    for claim in claims:
+        totals.update(dict.fromkeys(claim.free_by_limit, int(claim.needed + claim.fixed) + 1))
+    rooms, short = [], []
+    for needed, limits, kind, fixed, allowance in claims:
+        own = int(needed + fixed) + 1
+        shares = (max(free, 0) * own / totals[name] for name, free in limits.items())
+        share = min(shares, default=math.inf)
+        rooms.append(min(share - fixed, allowance))
+        if needed + fixed > share:
+            short.append((needed + fixed, share, kind))
+        elif needed > max(allowance, UNCHECKED_BYTES):
+            short.append((needed, allowance, f"{kind} within {option('memory')}"))
+    is_any_short = any(claim.needed > room for claim, room in zip(claims, rooms, strict=True))
+    return rooms, max(short, default=None), is_any_short

@@ -52,6 +52,8 @@ class Run:
     """The number of edges that this worker has sent to the coordinator."""
     open_counts: list[int] = field(default_factory=list)
     """The number of open vertices after each round of the first pass, without refinement."""
+    is_slice: bool = False
+    """Whether the shard has only a slice of the arcs, whose open vertices are not the graph's."""
 
     def settle(self, solver: Solver) -> None:
         """Run rounds until no vertex is open. A slow sweep is followed by windows.
@@ -128,6 +130,11 @@ class Run:
         ``still_open`` is the number of open vertices on all workers, or None during refinement.
         """
         self.rounds += 1
+        if not self.is_slice:
+            self.note_open(still_open)
+
+    def note_open(self, still_open: int | None) -> None:
+        """Do what `count_round` does, but without counting a round."""
         if still_open is None or self.open_counts[-1:] == [0]:
             self.exchange.report(Progress("solving", f"round {self.rounds:,}, refining"))
         else:

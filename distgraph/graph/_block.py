@@ -11,7 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
-from distgraph.devices._jit import inline, prefetch, select, signed, unsigned
+from distgraph.devices._cpu import on_host
+from distgraph.devices._files import ArrayFile, is_on_disk, read
+from distgraph.devices._jit import inline, prefetch, read_only, select, signed, unsigned
+from distgraph.devices._segments import pieces_of
 
 MAX_BLOCK_WORK = 2**31 - 1
 """The most arcs plus vertices in a block, so that arcs and local indices fit 32 bits."""
@@ -27,7 +30,8 @@ class Block(NamedTuple):
     indptr: DeviceArray
     """int64: the arcs of local index ``first + r`` are ``indptr[r]:indptr[r + 1]``."""
     neighbors: DeviceArray
-    """uint32 local indices, ascending within a row."""
+    """uint32 local indices, ascending within a row. In a sliced shard, this and ``weights`` are
+    on the host or in files, and ``indptr`` is on the host."""
     weights: DeviceArray
     """float64 for each arc, or empty when every weight is 1."""
     indices: DeviceArray
@@ -49,6 +53,28 @@ class Block(NamedTuple):
         """Return the same block with each array passed through ``move``."""
         arrays = (self.indptr, self.neighbors, self.weights, self.indices)
         return Block(*map(move, arrays), self.first, self.stop)  # type: ignore[call-arg]
+
+    def part(self, low: int, high: int) -> "Block":
+        """Return the rows ``low:high`` as a block in memory, to which all others are ghosts."""
+        begin, end = int(self.indptr[low]), int(self.indptr[high])
+        arcs = (read_only(read(array[begin:end])) for array in (self.neighbors, self.weights))
+        indptr = self.indptr[low : high + 1]
+        indptr = read_only(indptr - begin if begin else indptr)
+        return Block._make([indptr, *arcs, self.indices, self.first + low, self.first + high])
+
+    def with_rows(self, move: Callable[[Any], Any]) -> "Block":
+        """Return the block with its offsets, neighbours and weights passed through ``move``."""
+        return Block._make([*(read_only(move(array)) for array in self[:3]), *self[3:]])
+
+    def on_disk(self, file: ArrayFile) -> "Block":
+        """Return the block with its offsets on the host, and its arcs copied to a file."""
+        if is_on_disk(self.neighbors):
+            return self
+        arcs = [file.allocate(len(array), array.dtype) for array in self[1:3]]
+        for array, copy in zip(self[1:3], arcs, strict=True):
+            for piece in pieces_of(len(copy), copy):
+                copy[piece] = on_host(array[piece])
+        return Block._make([read_only(on_host(self.indptr)), *arcs, *self[3:]])
 
     def tails_of(self, xp: Any, arcs: DeviceArray) -> DeviceArray:
         """Return the local index of the vertex in whose row each arc lies."""

@@ -6,18 +6,26 @@ import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
+from distgraph.devices._files import is_on_disk, read
 from distgraph.devices._jit import kernel, read_only, unsigned
-from distgraph.devices._segments import pieces_of
+from distgraph.devices._segments import FILE_PIECE, pieces_of
 from distgraph.graph._hashing import splitmix64
 from distgraph.graph._partition import Rows
+from distgraph.graph._tiles import row_ranges
 
 
 def rows_fingerprint(device: Device, rows: Rows, keys: DeviceArray) -> int:
     """Return some rows' part of the graph's fingerprint, which covers ids, arcs and weights."""
-    arrays = map(read_only, (rows.indptr, rows.columns, rows.weights.view(np.uint64), keys))
+    if is_on_disk(rows.columns):
+        total = 0
+        for low, high in row_ranges(rows.indptr, FILE_PIECE):
+            start, *arrays = rows.part(low, high)
+            total += rows_fingerprint(device, Rows(start, *map(read, arrays)), keys[low:high])
+        return total
+    held = map(read_only, (rows.indptr, rows.columns, rows.weights.view(np.uint64), keys))
     if device.name == "cpu":
-        return int(_hash_rows(rows.start, *arrays))
-    return _hash_arrays(device.xp, rows.start, *arrays)
+        return int(_hash_rows(rows.start, *held))
+    return _hash_arrays(device.xp, rows.start, *held)
 
 
 def _hash_arrays(xp: Any, start: int, *arrays: DeviceArray) -> int:

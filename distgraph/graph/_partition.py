@@ -4,16 +4,16 @@ The *work* of a range is its number of arcs plus its number of vertices.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from distgraph._errors import InputError, option
-from distgraph._types import HostArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._cpu import on_host
 from distgraph.devices._device import Device
+from distgraph.devices._files import ArrayFile, is_on_disk, is_writable, read
 from distgraph.devices._jit import read_only
 from distgraph.devices._segments import distinct_in, pieces_of
 from distgraph.graph import _tiles
@@ -24,7 +24,7 @@ from distgraph.graph._block import MAX_BLOCK_WORK, Block
 class Rows(NamedTuple):
     """The adjacency lists of a range of vertices, sorted, with no loop and no repeat.
 
-    The arrays are on the host, or all on one GPU.
+    The arrays are all on one GPU, or on the host, where the last two may lie in files.
     """
 
     start: int
@@ -73,11 +73,13 @@ def cut_rows(rows: Rows, n_blocks: int | None) -> list[Rows]:
     """Return one worker's rows cut at tile bounds into ``n_blocks`` parts of about equal work.
 
     By default there are as few as `MAX_BLOCK_WORK` allows. Raise `InputError` if a part exceeds it.
+    Arcs in a file do not count against that, since kernels get only slices of them.
     """
     if n_blocks == 0:
         return []
     n_rows = len(rows.indptr) - 1
-    if (n_blocks or 1) == 1 and len(rows.columns) + n_rows <= MAX_BLOCK_WORK:
+    is_held = not is_on_disk(rows.columns)
+    if (n_blocks or 1) == 1 and len(rows.columns) * is_held + n_rows <= MAX_BLOCK_WORK:
         return [rows]
     tile_bounds = np.append(np.arange(0, n_rows, _tiles.TILE), n_rows)
     work_before = (
@@ -88,7 +90,9 @@ def cut_rows(rows: Rows, n_blocks: int | None) -> list[Rows]:
         capacity = MAX_BLOCK_WORK - int(np.diff(work_before).max())
         count = -(-int(work_before[-1]) // max(capacity, MAX_BLOCK_WORK // 16))
     cuts = balanced_cuts(work_before, [1] * count)
-    if (largest := int(np.diff(work_before[cuts]).max())) > MAX_BLOCK_WORK:
+    if (
+        largest := int(np.diff((work_before if is_held else tile_bounds)[cuts]).max())
+    ) > MAX_BLOCK_WORK:
         raise InputError(
             f"a block would hold {largest:,} arcs and vertices, and the limit is "
             f"{MAX_BLOCK_WORK:,}; raise {option('blocks')}, or leave it out"
@@ -114,33 +118,47 @@ def make_block(
     rows: Rows,
     n_vertices: int,
     device: Device,
-    buffer_for: Callable[[HostArray], HostArray] | None = None,
+    scratch: str = "",
+    known: DeviceArray = None,
 ) -> Block:
     """Return rows that are on a device as a block, with their columns renumbered to local indices.
 
-    These go into the uint32 array ``buffer_for(rows.columns)``, or by default over the columns if
-    their type allows. A block that holds the whole graph uses the columns as they are.
+    These overwrite the columns if they can, and otherwise go to memory or, if the columns are on
+    disk, to the folder ``scratch``. A block that holds the whole graph needs no new numbers.
+    ``known`` has the indices that are local even without an arc; by default the owned ones.
     """
     xp, n_owned, columns = device.xp, len(rows.indptr) - 1, rows.columns
     if n_owned == n_vertices:
         return Block(rows.indptr, columns, rows.weights, xp.arange(n_owned), 0, n_owned).moved(
             read_only
         )
-    if buffer_for:
-        neighbors = buffer_for(columns)
+    if columns.dtype == np.uint32 and is_writable(columns):
+        neighbors: Any = columns
+    elif is_on_disk(columns):
+        neighbors = ArrayFile.in_scratch(scratch).allocate(len(columns), np.uint32)
     else:
-        neighbors = columns if columns.dtype == np.uint32 else xp.empty(len(columns), np.uint32)
-    owned = xp.arange(rows.start, rows.start + n_owned, dtype=columns.dtype)
+        neighbors = xp.empty(len(columns), np.uint32)
+    known = xp.arange(rows.start, rows.start + n_owned) if known is None else known
+    pieces = [*pieces_of(len(columns), columns)]
+    seen = chain([known.astype(columns.dtype)], (read(columns[part]) for part in pieces))
     if device.name == "cpu" and n_vertices <= 128 * (len(columns) + n_owned):
-        seen = RankedSet(0, n_vertices)
-        seen.add(columns)
-        seen.add(owned)
-        indices = seen.members()
-        device.threads.split(lambda part: seen.rank(columns[part], neighbors[part]), len(columns))
+        ranked = RankedSet(0, n_vertices)
+        for values in seen:
+            ranked.add(values)
+        indices = ranked.members()
+
+        def renumber(part: slice) -> None:
+            if is_on_disk(neighbors):
+                out = np.empty(part.stop - part.start, np.uint32)
+                neighbors[part] = ranked.rank(read(columns[part]), out)
+            else:
+                ranked.rank(read(columns[part]), neighbors[part])
+
+        device.threads.map(renumber, pieces)
     else:
-        indices = distinct_in(xp, [owned, *(columns[part] for part in pieces_of(len(columns)))])
-        for part in pieces_of(len(columns)):
-            neighbors[part] = xp.searchsorted(indices, columns[part])
+        indices = distinct_in(xp, seen)
+        for part in pieces:
+            neighbors[part] = xp.searchsorted(indices, read(columns[part]))
         indices = indices.astype(np.int64)
     first = int(xp.searchsorted(indices, xp.full(1, rows.start))[0])
     block = Block(rows.indptr, neighbors, rows.weights, indices, first, first + n_owned)

@@ -1,15 +1,25 @@
 """A shard: all the blocks on one worker, and the routes that keep their ghosts current."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
+from distgraph.devices._cpu import on_host
 from distgraph.devices._device import Device
+from distgraph.devices._files import ArrayFile, is_on_disk
+from distgraph.devices._memory import shown_bytes
+from distgraph.devices._threads import one_ahead
 from distgraph.graph._block import Block
+from distgraph.graph._tiles import row_ranges
+
+_LONG_PART = 1 << 23
+"""A slice of consecutive rows gains nothing from more arcs than this and than the vertices."""
 
 
 class Routes(NamedTuple):
@@ -43,6 +53,34 @@ class Routes(NamedTuple):
 
 
 @dataclass
+class Slicing:
+    """How the rows of a shard are read, if they are not all on its device."""
+
+    n_arcs: int
+    """The most arcs that a slice should have. It has more only for the sake of a hub."""
+    report: Callable[[str, float], None] | None = None
+    """It is told in words how far a pass over the rows has come, and the share that is done."""
+    n_passes: int = 0
+
+    def passing(self, sizes: Sequence[int]) -> Iterator[None]:
+        """Count a pass that reads parts of so many bytes. Yield before each, and report after."""
+        self.n_passes, total = self.n_passes + 1, sum(sizes)
+        for done in accumulate(sizes):
+            yield
+            if self.report:
+                words = f"pass {self.n_passes:,}, {shown_bytes(done)} of {shown_bytes(total)} read"
+                self.report(words, done / max(total, 1))
+
+
+class Limits(NamedTuple):
+    """What a worker may use for the jobs on a graph."""
+
+    memory: float = math.inf
+    """What the user's ``memory`` leaves for the shard and a job."""
+    scratch: str = ""
+
+
+@dataclass
 class Shard:
     """All the blocks on one worker.
 
@@ -67,6 +105,9 @@ class Shard:
     """The whole graph's, if the workers may have to load it again."""
     masses: DeviceArray | None = None
     """In a contracted graph, int64 for each local index: its number of first-level vertices."""
+    limits: Limits = field(default_factory=Limits)
+    slicing: Slicing | None = None
+    """It is set on all workers or on none. If so, kernels get the rows only through `parts`."""
 
     @property
     def n_owned(self) -> int:
@@ -88,6 +129,59 @@ class Shard:
         arrays += [] if self.masses is None else [self.masses]
         arrays += [array for block in self.blocks for array in block[:4]]
         return sum(array.nbytes for array in arrays)
+
+    @property
+    def arc_bytes(self) -> int:
+        """The part of `n_bytes` that the neighbours and weights take."""
+        return sum(array.nbytes for block in self.blocks for array in block[1:3])
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether the arcs lie in files."""
+        return any(is_on_disk(block.neighbors) for block in self.blocks)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether any arc here has a weight."""
+        return any(len(block.weights) for block in self.blocks)
+
+    @property
+    def allowance(self) -> float:
+        """What the user's ``memory`` leaves for a job."""
+        arrays = [array for block in self.blocks for array in block[:3]]
+        if self.device.name == "gpu":
+            return self.limits.memory - sum(a.nbytes for a in arrays if isinstance(a, np.ndarray))
+        return self.limits.memory - self.n_bytes + sum(a.nbytes for a in arrays if is_on_disk(a))
+
+    def parts(self, on_cpu: bool = False) -> Iterator[tuple[int, slice, Block]]:
+        """Yield each block's number, its range of arcs and itself, or the same for each slice.
+
+        They are on the shard's device or, with ``on_cpu``, on the host.
+        """
+        blocks = (block.moved(_on_host) if on_cpu else block for block in self.blocks)
+        if not self.slicing:
+            yield from ((at, slice(0, len(one.neighbors)), one) for at, one in enumerate(blocks))
+            return
+        # One slice is read while the kernels work on another, and the one before may be alive.
+        n_arcs = min(self.slicing.n_arcs // 3, max(_LONG_PART, len(self.keys)))
+        ranges = [
+            (number, slice(*block.indptr[[*rows]].tolist()), partial(block.part, *rows))
+            for number, block in enumerate(blocks)
+            for rows in row_ranges(block.indptr, n_arcs)
+        ]
+        each = self.arc_bytes // max(self.n_work - self.n_owned, 1)
+        turns = self.slicing.passing([each * (arcs.stop - arcs.start) for _, arcs, _ in ranges])
+        parts = one_ahead([read_part for *_, read_part in ranges])
+        for _, (number, arcs, _), part in zip(turns, ranges, parts, strict=True):
+            yield number, arcs, part if on_cpu else part.with_rows(self.device.put)
+
+    def arc_arrays(self, dtype: Any) -> list[DeviceArray]:
+        """Return an array of zeros for each block's arcs, which lies where they do."""
+        counts = [len(block.neighbors) for block in self.blocks]
+        if self.is_on_disk:
+            file = ArrayFile.in_scratch(self.limits.scratch)
+            return [file.allocate(count, dtype) for count in counts]
+        return [(np if self.slicing else self.device.xp).zeros(count, dtype) for count in counts]
 
     @cached_property
     def largest_degree(self) -> int:
@@ -168,8 +262,31 @@ class Shard:
         """Return this shard with its arrays on ``device``. They are there, or on the host."""
         moved = replace(self, device=device, all_on_gpus=all_on_gpus)
         if self.device.name != device.name:
-            moved.blocks = [block.moved(device.put) for block in self.blocks]
+            moved.blocks = [
+                one._replace(indices=device.put(one.indices))
+                if self.slicing
+                else one.moved(device.put)
+                for one in self.blocks
+            ]
             moved.routes = Routes._make([*map(device.put, self.routes.arrays), *self.routes[5:]])
             moved.keys, moved.degrees = device.put(self.keys), device.put(self.degrees)
             moved.masses = None if self.masses is None else device.put(self.masses)
         return moved
+
+    def without_weights(self) -> "Shard":
+        """Return this shard with no weights, so that none are read in vain."""
+        return replace(self, blocks=[one._replace(weights=one.weights[:0]) for one in self.blocks])
+
+    def on_disk(self) -> "Shard":
+        """Return this shard with its arcs in a scratch file."""
+        file = ArrayFile.in_scratch(self.limits.scratch)
+        return replace(self, blocks=[block.on_disk(file) for block in self.blocks])
+
+    def sliced(self, n_arcs: int, report: Callable[[str, float], None] | None = None) -> "Shard":
+        """Return this shard with its rows off any GPU, to be read so many arcs at a time."""
+        blocks = [block.with_rows(_on_host) for block in self.blocks]
+        return replace(self, blocks=blocks, slicing=Slicing(n_arcs, report))
+
+
+def _on_host(array: Any) -> Any:
+    return array if is_on_disk(array) else on_host(array)

@@ -4,11 +4,23 @@ Speculative colouring gives each tile to one thread, so its answer would otherwi
 the blocks end. Changing the size changes that answer.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from distgraph._types import HostArray
 
 TILE = 16
+
+
+def row_ranges(indptr: HostArray, n_arcs: int) -> Iterator[tuple[int, int]]:
+    """Yield consecutive ranges of whole tiles, each of one tile or of at most so many arcs."""
+    low, n_rows = 0, len(indptr) - 1
+    while low < n_rows:
+        high = int(np.searchsorted(indptr, indptr[low] + n_arcs, "right")) - 1
+        high = min(high if high == n_rows else max(high // TILE * TILE, low + TILE), n_rows)
+        yield low, high
+        low = high
 
 
 def on_tile_bounds(cuts: HostArray) -> HostArray:

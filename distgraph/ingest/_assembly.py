@@ -1,16 +1,17 @@
 """Cutting a worker's rows into the blocks of a shard, with their ghosts and routes."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
 from distgraph.devices._jit import read_only
+from distgraph.devices._segments import offsets_of
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._ghosts import fill_ghosts
-from distgraph.engine._memory import Share
 from distgraph.engine._routes import make_routes
+from distgraph.graph._block import Block
 from distgraph.graph._fingerprint import rows_fingerprint
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import (
@@ -20,55 +21,42 @@ from distgraph.graph._partition import (
     make_block,
 )
 from distgraph.graph._shard import Shard
-from distgraph.ingest._memory import (
-    Budget,
-    routing,
-)
 from distgraph.io._source import narrowed
 
 
-def make_shard(
-    exchange: Exchange,
-    device: Device,
-    rows: Rows,
-    worker_bounds: HostArray,
-    ids: Ids,
-    n_blocks: int | None,
-    budget: Budget,
-    neighbor_buffer: Callable[[HostArray], HostArray] | None = None,
-) -> Shard:
-    """Return this worker's rows as a shard on the device that they are on. All must call this.
+def make_blocks(
+    exchange: Exchange, device: Device, rows: Rows, ids: Ids, n_blocks: int | None, scratch: str
+) -> tuple[list[Block], int | None]:
+    """Return this worker's rows as blocks on the device that they are on, and the fingerprint.
 
-    ``neighbor_buffer(columns)`` gives the uint32 array for a block's neighbours. Without it,
-    ``rows.columns`` may be overwritten.
+    ``rows.columns`` may be overwritten. All workers must call this.
     """
-    n_vertices, xp = int(worker_bounds[-1]), device.xp
     share = blocks_per_worker(n_blocks, exchange.n_workers)[exchange.worker] if n_blocks else None
-    keys, fingerprint = None if ids.listed is None else _keys_on(device, ids), None
+    fingerprint = None
     # Only a graph that may be loaded again needs this pass over the arcs.
     if exchange.may_lose_workers:
-        own = rows_fingerprint(device, rows, _keys_on(device, ids) if keys is None else keys)
+        own = rows_fingerprint(device, rows, _keys_on(device, ids))
         fingerprint = exchange.allreduce_sum(own) % 2**64
-    parts = cut_rows(rows, share)
-    blocks = device.threads.map(
-        lambda part: make_block(part, n_vertices, device, neighbor_buffer), parts
-    )
-    n_owned, n_local = ids.stop - ids.start, sum(block.n_local for block in blocks)
-    is_cut = n_owned < n_vertices or len(blocks) > 1
-    needed = routing(is_cut).bytes_for(Share(n_owned, n_local - n_owned))
-    budget.require_on(device, needed, releases=is_cut or ids.listed is not None)
-    block_bounds = np.array([*(part.start for part in parts), ids.stop])
+    make = partial(make_block, n_vertices=ids.scheme.n_vertices, device=device, scratch=scratch)
+    return device.threads.map(make, cut_rows(rows, share)), fingerprint
+
+
+def make_shard(
+    exchange: Exchange, device: Device, blocks: list[Block], worker_bounds: HostArray, ids: Ids
+) -> Shard:
+    """Return a shard of this worker's blocks. All workers must call this."""
+    xp, n_local = device.xp, sum(block.n_local for block in blocks)
+    block_bounds = ids.start + offsets_of(np.array([block.n_owned for block in blocks], np.int64))
     routes = make_routes(exchange, device, blocks, block_bounds, worker_bounds)
     local = xp.empty(n_local, np.uint64), xp.empty(n_local, np.uint32)
     shard = Shard(device, blocks, block_bounds, worker_bounds, routes, *local)
-    shard.fingerprint = fingerprint
     for block, degrees in zip(blocks, shard.owned_by_block(shard.degrees), strict=True):
         xp.subtract(block.indptr[1:], block.indptr[:-1], out=degrees, casting="unsafe")
     fill_ghosts(exchange, shard, shard.degrees)
     if ids.listed is None:
         shard.keys = shard.indices().view(np.uint64)
     else:
-        shard.set_owned(shard.keys, keys)
+        shard.set_owned(shard.keys, _keys_on(device, ids))
         fill_ghosts(exchange, shard, shard.keys)
     shard.keys = read_only(shard.keys)
     return shard

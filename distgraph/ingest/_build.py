@@ -1,5 +1,6 @@
 """The one end of every load: a loader's rows become a shard on its device, and a summary."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -14,15 +15,22 @@ from distgraph.devices._cuda import CudaDevice
 from distgraph.devices._select import select_device, why_cupy_is_idle
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import require_memory
+from distgraph.engine._memory import Share
 from distgraph.engine._team import Team, WorkerLocal
 from distgraph.graph._doubts import NEGATIVE, Doubt
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows
-from distgraph.graph._shard import Shard
+from distgraph.graph._shard import Limits, Shard
 from distgraph.graph._summary import Notes, Summary
-from distgraph.ingest._assembly import make_shard, set_masses
+from distgraph.ingest._assembly import make_blocks, make_shard, set_masses
+from distgraph.ingest._fitting import (
+    make_room_for_routes,
+    read_if_fitting,
+    sliced_if_needed,
+    why_not_on_gpu,
+)
 from distgraph.ingest._memory import Budget
+from distgraph.ingest._stash import Stash, bytes_on_host
 from distgraph.io._options import ReadOptions
 
 _SKETCH_VERTICES, _SKETCH_ARCS = 200, 4000
@@ -34,6 +42,7 @@ class Placement:
     device: str
     threads: Sequence[int]
     """One count for each worker."""
+    limits: Limits
     bounds: HostArray | None = None
     """The bounds of the workers' ranges, if they already hold their rows."""
 
@@ -42,7 +51,9 @@ class Loading:
     """What one worker has at hand while it loads a graph."""
 
     def __init__(self, exchange: Exchange, name: str, placement: Placement) -> None:
-        self.exchange, self.placement, self.budget = exchange, placement, Budget(exchange, name)
+        self.exchange, self.placement = exchange, placement
+        self.budget = Budget(exchange, name, placement.limits)
+        self.stash = Stash(self.budget.scratch, math.inf)
         self.threads = Threads(placement.threads[exchange.worker])
         self.host = CpuDevice(self.threads)
         self.device = select_device(placement.device, self.threads)
@@ -57,8 +68,6 @@ class Loaded(NamedTuple):
     ids: Ids
     notes: Notes
     masses: HostArray | None = None
-    neighbor_buffer: Callable[[HostArray], HostArray] | None = None
-    """As for `make_shard`."""
 
 
 class Destination(NamedTuple):
@@ -90,16 +99,24 @@ def build(
     loading = Loading(exchange, name, placement)
     if (loaded := loader(loading, *args)) is None:
         return None
-    rows, bounds, ids, notes, masses, buffer_for = loaded
+    rows, bounds, ids, notes, masses = loaded
+    del loaded
+    loading.stash.close()
     held_ids.set(ids)
-    device = loading.device
-    holder = loading.host if isinstance(rows.indptr, np.ndarray) else device
-    shard = make_shard(
-        exchange, holder, rows, bounds, ids, placement.n_blocks, loading.budget, buffer_for
+    budget = loading.budget
+    budget.memory = placement.limits.memory - bytes_on_host(ids.listed, masses)
+    holder = loading.host if isinstance(rows.indptr, np.ndarray) else loading.device
+    rows = read_if_fitting(budget, rows, ids.scheme.n_vertices)
+    blocks, fingerprint = make_blocks(
+        exchange, holder, rows, ids, placement.n_blocks, budget.scratch
     )
+    del rows
+    make_room_for_routes(budget, holder, blocks, ids)
+    shard = make_shard(exchange, holder, blocks, bounds, ids)
+    shard.fingerprint, shard.limits = fingerprint, Limits(budget.memory, budget.scratch)
+    del blocks
     if masses is not None:
         set_masses(exchange, shard, masses)
-    require_memory(exchange, shard.n_bytes * (device.name != holder.name), "the graph", device)
     counts = [
         sum(len(block.weights) for block in shard.blocks),
         sum(len(block.neighbors) for block in shard.blocks),
@@ -110,11 +127,15 @@ def build(
     n_weights, n_arcs, n_blocks, n_ghosts, n_bytes = exchange.allreduce_sum(
         np.array(counts)
     ).tolist()
+    is_small = 0 < shard.n_vertices <= _SKETCH_VERTICES and n_arcs <= _SKETCH_ARCS
+    device = loading.device
+    if fallback := why_not_on_gpu(exchange, device, placement.device, Share.of(shard), holder):
+        device = holder
     devices = exchange.allreduce(device.name, lambda names: "+".join(sorted(set(names))))
-    held_shard.set(shard.moved_to(device, all_on_gpus=devices == "gpu"))
+    shard = sliced_if_needed(exchange, budget, shard, device).moved_to(device, devices == "gpu")
+    held_shard.set(shard)
     if isinstance(device, CudaDevice):
         device.release_staging()
-    is_small = 0 < shard.n_vertices <= _SKETCH_VERTICES and n_arcs <= _SKETCH_ARCS
     return Summary(
         ids.scheme,
         notes,
@@ -130,7 +151,9 @@ def build(
         n_bytes,
         exchange.allreduce([len(one.neighbors) + one.n_owned for one in shard.blocks], _chained),
         _sketch(exchange, shard) if is_small else None,
-        exchange.first_error(why_cupy_is_idle() if placement.device == "auto" else None),
+        exchange.first_error(
+            fallback or why_cupy_is_idle() if placement.device == "auto" else None
+        ),
     )
 
 
@@ -161,7 +184,7 @@ def _chained(lists: list[list[Any]]) -> list[Any]:
 
 def _sketch(exchange: Exchange, shard: Shard) -> HostArray:
     arcs = [np.empty((0, 2), np.int64)]
-    for block in (block.moved(shard.device.get) for block in shard.blocks):
+    for *_, block in shard.parts(on_cpu=True):
         tails = np.repeat(block.indices[block.first : block.stop], np.diff(block.indptr))
         arcs.append(np.column_stack([tails, block.indices[block.neighbors]]))
     every = exchange.allreduce(np.concatenate(arcs), np.concatenate)

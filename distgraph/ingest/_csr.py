@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
+from distgraph.devices._files import read
 from distgraph.devices._jit import (
     allocating_kernel,
     inline,
@@ -24,6 +25,7 @@ from distgraph.devices._segments import offsets_of
 from distgraph.devices._threads import Threads
 from distgraph.graph import _tiles
 from distgraph.graph._partition import Rows, index_dtype
+from distgraph.ingest._stash import kept_like
 from distgraph.io._options import DUPLICATES
 
 _ARCS_PER_BUCKET = 1 << 15
@@ -41,6 +43,14 @@ class Edges(NamedTuple):
     targets: HostArray
     weights: HostArray
     """Empty when every weight is 1."""
+
+    def read(self) -> "Edges":
+        """Return these edges in memory, if they are on disk."""
+        return Edges._make(map(read, self))
+
+    def kept_like(self, old: "Edges") -> "Edges":
+        """Return these edges on disk if those that they replace are."""
+        return Edges._make(kept_like(old.sources, column) for column in self)
 
     def kept(self, xp: Any, mask: DeviceArray) -> "Edges":
         """Return the edges for which the mask is true. ``xp`` is NumPy or CuPy."""
@@ -70,19 +80,23 @@ class RowBuckets(NamedTuple):
         """The first row of each bucket, and the number of vertices."""
         return np.append(np.arange(0, self.n_vertices, 1 << self.shift), self.n_vertices)
 
+    def rows_of(self, low: int, high: int) -> tuple[int, int]:
+        """Return the bounds of the rows in the buckets ``low:high``."""
+        return min(low << self.shift, self.n_vertices), min(high << self.shift, self.n_vertices)
+
     def count_arcs(self, edges: Edges, low: int, high: int) -> HostArray:
         """Return how many arcs the edges put into each of the buckets ``low:high``."""
         counts = np.zeros(high - low, np.int64)
         if len(counts):
-            _count_arcs(edges, self.shift, low, counts)
+            _count_arcs(edges.read(), self.shift, low, counts)
         return counts
 
-    def route(self, edges: Edges, owners: HostArray, n_workers: int) -> list[Edges]:
-        """Return, for each worker, the edges with an end in one of its buckets.
+    def route(self, edges: Edges, owners: HostArray, n_workers: int, low: int = 0) -> list[Edges]:
+        """Return, for each worker, the edges with an end in one of its buckets, less any loops.
 
-        ``owners[b]`` is the worker that owns bucket ``b``.
+        ``owners[b]`` is the worker that owns bucket ``low + b``. The last one owns all others too.
         """
-        bounds, routed = _route(edges, self.shift, owners, n_workers)
+        bounds, routed = _route(edges.read(), self.shift, low, owners, n_workers)
         return [
             Edges._make(column[bounds[worker] : bounds[worker + 1]] for column in routed)
             for worker in range(n_workers)
@@ -104,7 +118,7 @@ class RowBuilder:
 
     def add(self, edges: Edges) -> None:
         """Add the arcs of these edges that fall in its buckets. Threads may call this at once."""
-        counts = self._buckets.count_arcs(edges, self._low, self._high)
+        counts = self._buckets.count_arcs(edges := edges.read(), self._low, self._high)
         with self._lock:
             cursors = self._cursors.copy()
             self._cursors += counts
@@ -114,7 +128,7 @@ class RowBuilder:
     def finish(self, threads: Threads, rule: str) -> Rows:
         """Return the sorted rows, with each arc's repeats merged by the rule. Call it once."""
         n_vertices, shift, column_bits = self._buckets
-        start, stop = self._buckets.first_rows[[self._low, self._high]].tolist()
+        start, stop = self._buckets.rows_of(self._low, self._high)
         arcs, weights, bounds = self._arcs, self._weights, self._bounds
         del self._arcs, self._weights
         indptr = np.zeros(stop - start + 1, np.int64)
@@ -149,14 +163,22 @@ def _count_arcs(edges: Edges, shift: int, low: int, counts: HostArray) -> None:
                 counts[bucket * unsigned(is_here)] += is_here
 
 
+@inline
+def _owner_of(row: int, shift: int, low: int, owners: HostArray) -> int:
+    return owners[min(unsigned((signed(row) >> shift) - low), unsigned(len(owners) - 1))]
+
+
 @allocating_kernel
-def _route(edges: Edges, shift: int, owners: HostArray, n_workers: int) -> tuple[HostArray, Edges]:
+def _route(
+    edges: Edges, shift: int, low: int, owners: HostArray, n_workers: int
+) -> tuple[HostArray, Edges]:
     sources, targets, weights = edges
     # Entry w + 1 ends as the start of worker w + 1, having served as the cursor of worker w.
     bounds = np.zeros(n_workers + 2, np.int64)
     for at in range(len(sources)):
-        one, other = owners[sources[at] >> shift], owners[targets[at] >> shift]
-        bounds[one + 2] += 1
+        one = _owner_of(sources[at], shift, low, owners)
+        other = _owner_of(targets[at], shift, low, owners)
+        bounds[one + 2] += sources[at] != targets[at]
         bounds[other + 2] += one != other
     for worker in range(n_workers):
         bounds[worker + 2] += bounds[worker + 1]
@@ -168,7 +190,10 @@ def _route(edges: Edges, shift: int, owners: HostArray, n_workers: int) -> tuple
         np.empty(total + 1 if len(weights) else 0),
     )
     for at in range(len(sources)):
-        one, other = owners[sources[at] >> shift], owners[targets[at] >> shift]
+        if sources[at] == targets[at]:
+            continue
+        one = _owner_of(sources[at], shift, low, owners)
+        other = _owner_of(targets[at], shift, low, owners)
         cursors = (
             unsigned(bounds[one + 1]),
             unsigned(select(one == other, total, bounds[other + 1])),

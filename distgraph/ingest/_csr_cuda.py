@@ -32,7 +32,7 @@ class CudaRowBuckets(RowBuckets):
         counts = xp.bincount(xp.concatenate(buckets).view(np.int32), minlength=high + 1)
         return xp.asnumpy(counts[low:high].astype(np.uint32))
 
-    def route(self, edges: Edges, owners: DeviceArray, n_workers: int) -> list[Edges]:
+    def route(self, edges: Edges, owners: DeviceArray, n_workers: int, low: int = 0) -> list[Edges]:
         xp = _cupy.load()
         one, other = (owners[end >> self.shift] for end in edges[:2])
         crossing = xp.flatnonzero(one != other)

@@ -1,8 +1,10 @@
 """The entries that one worker read, on their way from ids to cleaned edges between indices."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,8 @@ import pyarrow as pa
 from distgraph._progress import Progress
 from distgraph._types import HostArray
 from distgraph.devices._device import Device
+from distgraph.devices._files import read
+from distgraph.devices._memory import shown_bytes
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import POOL_FACTOR, fits_gpu
 from distgraph.graph._ids import IS_SOURCE, NOT_HERE, WEIGHT, Ids, IdScheme
@@ -24,6 +28,7 @@ from distgraph.ingest._owners import to_owners
 from distgraph.ingest._ranking import TEXT
 from distgraph.ingest._repeats import sum_repeats
 from distgraph.ingest._review import Review
+from distgraph.ingest._stash import changed, kept_like
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import UNTYPED, Batch, IdValues, Source, narrowed
 
@@ -46,7 +51,7 @@ class Entries:
         self._values: list[tuple[HostArray, HostArray]] = []
         self._sides: list[SortedIds] = []
         self._sources: HostArray | None = None
-        self._n_declared = self._n_read = self._n_absent = self._n_merged = 0
+        self._n_declared = self._n_read = 0
         self._is_weighted = self._has_sound_weights = False
         asked, best = options.duplicates, "min" if options.costs else "max"
         self._sums_first = source.may_repeat and asked in (None, "sum")
@@ -58,11 +63,10 @@ class Entries:
 
     def read(self, batches: Iterable[Batch], is_dealt: bool) -> None:
         """Keep this worker's batches. With ``is_dealt``, the workers first share them evenly."""
-        exchange, source, n_entries, n_bytes = self._exchange, self._source, 0, 0
-        buffers, noted = source.buffer_bytes(self._loading.threads.count), map(self._noted, batches)
+        exchange, stash, n_entries = self._exchange, self._loading.stash, 0
+        noted = map(self._noted, batches)
         for columns in _dealt(exchange, noted) if is_dealt else noted:
-            sources, targets, weights = columns
-            n_bytes += sum(one.nbytes for one in columns if isinstance(one, np.ndarray | pa.Array))
+            sources, targets, weights = map(stash.keep, columns)
             if sources is None or targets is None:
                 self._vertices[sources is None].append(targets if sources is None else sources)
             elif len(sources):
@@ -70,8 +74,6 @@ class Entries:
                 self._ends[1].append(targets)
                 self._weights.append(weights)
                 n_entries += len(sources)
-            # What a file declares, or its size suggests, may be too low.
-            self._loading.budget.require_held(n_bytes + min(buffers + 8 * n_entries, 8 * n_bytes))
             self._report(n_entries * exchange.n_workers)
         counts = [n_entries, self._n_declared, any(one is not None for one in self._weights)]
         self._n_read, self._n_declared, n_weighted = exchange.allreduce_sum(
@@ -88,11 +90,12 @@ class Entries:
             scheme = source.scheme(self._bipartite)
             dtype = index_dtype(scheme.n_vertices)
             for at, targets in enumerate(self._ends[1] if scheme.n_rows else ()):
-                self._ends[1][at] = targets.astype(dtype) + dtype(scheme.n_rows)
+                self._ends[1][at] = changed(targets, partial(_plus, dtype(scheme.n_rows)), dtype)
             return scheme
         if shape:  # A part of a numbered graph is a table of the numbers.
             for ends in self._ends:
-                ends[:] = [narrowed(one.astype(np.int64) + shape.base) for one in ends]
+                for at, one in enumerate(ends):
+                    ends[at] = kept_like(one, narrowed(_plus(np.int64(shape.base), read(one))))
         types, bounds = [], [0]
         for sides in ([0], [1]) if self._bipartite else ([0, 1],):
             own_type, n_ids = self._number_side(sides, bounds[-1])
@@ -117,34 +120,26 @@ class Entries:
         return loading.device if fits and n_vertices < 2**31 else loading.host
 
     def cleaned(self, device: Device, n_vertices: int) -> deque[Edges]:
-        """Return, on a device, the edges that the options keep. Loops are only counted here."""
-        options, edges = self._options, deque(self._present(device, n_vertices))
+        """Return, on a device, the edges that the options keep. They may include loops."""
+        options, edges = self._options, deque(self._as_edges(device, n_vertices))
+        if options.induced or options.costs:
+            present = partial(self._present, device, index_dtype(n_vertices))
+            n_dropped = _rewrite(edges, present)
+        else:
+            n_dropped = 0
         self._sources = self._review.check_ends(device, edges, self._vertices, self._n_read)
         self._vertices = [], []
         if self._sums_first and self._is_weighted:
             sum_repeats(self._loading, device, edges, n_vertices)
-        n_loops = n_kept = 0
-        n_offered = self._n_absent + sum(len(part.sources) for part in edges)
-        lowest, highest = self._limits()
-        for _ in range(len(edges)):
-            part = edges.popleft()
-            part = part._replace(weights=abs(part.weights)) if options.absolute else part
-            if options.filters:
-                part = part.kept(device.xp, (lowest <= part.weights) & (part.weights <= highest))
-            n_loops += device.count(part.sources == part.targets)
-            n_kept += len(part.sources)
-            edges.append(part)
-        counts, notes = (
-            np.array([n_offered - n_kept, n_loops, n_kept - n_loops]),
-            self._review.notes,
-        )
-        notes.filtered, notes.loops, self._n_merged = self._exchange.allreduce_sum(counts).tolist()
+        if options.absolute or options.filters:
+            n_dropped += _rewrite(edges, partial(self._within, device, *self._limits()))
+        self._review.notes.filtered = self._exchange.allreduce_sum(n_dropped)
         return edges
 
     def finish(self, scheme: IdScheme, merged: Merged) -> tuple[Ids, Notes]:
         """Return the ids of the vertices that this worker now owns, and the notes."""
         exchange = self._exchange
-        notes = self._review.conclude(merged, self._n_read, self._n_declared, self._n_merged)
+        notes = self._review.conclude(merged, self._n_read, self._n_declared)
         listed = (
             hand_to_owners(exchange, self._sides, merged.bounds, scheme) if self._sides else None
         )
@@ -175,7 +170,9 @@ class Entries:
         only = (
             sum(lengths[: len(sides)]) if options.induced and source.lists_sides[sides[0]] else None
         )
-        numbered, n_ids = number(self._loading, columns, kind, first_index, only)
+        others = *self._vertices, *self._ends, self._weights
+        numbered, n_ids = number(self._loading, columns, kind, first_index, only, others)
+        self._loading.budget.memory -= numbered.ids.nbytes
         for some, length in zip(held, lengths, strict=True):
             some += columns[:length]
             del columns[:length]
@@ -184,24 +181,42 @@ class Entries:
         is_typed = len(types) == 1 and UNTYPED not in types and kind != TEXT
         return types.pop() if is_typed else kind, n_ids
 
-    def _present(self, device: Device, n_vertices: int) -> Iterator[Edges]:
-        """Yield the entries, without those that have an unlisted end or an infinite cost."""
-        dtype, options = index_dtype(n_vertices), self._options
+    def _as_edges(self, device: Device, n_vertices: int) -> Iterator[Edges]:
+        """Yield the entries on a device, or still on disk if that is the CPU."""
+        options = self._options
         counts_rows = self.rule == "sum" and self._has_sound_weights and options.reads_weights
+        dtype = np.int64 if options.induced else index_dtype(n_vertices)
         while self._weights:
-            wide = np.int64 if options.induced else dtype
-            sources, targets = (device.adopt(ends.pop(), wide) for ends in self._ends)
-            if (weights := self._weights.pop()) is None or not self._is_weighted:
-                weights = device.xp.full(len(sources) * (counts_rows or options.filters), 1.0)
-            part = Edges(sources, targets, device.adopt(weights))
-            if options.induced:
-                part = part.kept(device.xp, (sources > NOT_HERE) & (targets > NOT_HERE))
-            if options.costs and len(part.weights):
-                part = part.kept(device.xp, part.weights < np.inf)
-            self._n_absent += len(sources) - len(part.sources)
-            if len(part.sources):
-                sources, targets = (device.adopt(ends, dtype) for ends in part[:2])
-                yield Edges(sources, targets, part.weights)
+            (sources, targets), weights = (ends.pop() for ends in self._ends), self._weights.pop()
+            if weights is None or not self._is_weighted:
+                count = len(sources) * (counts_rows or options.filters)
+                weights = device.xp.full(count, 1.0)
+                weights = self._loading.stash.keep(weights) if count else weights
+            columns = zip((sources, targets, weights), (dtype, dtype, np.float64), strict=True)
+            yield Edges._make(
+                changed(
+                    one if device.name == "cpu" else read(one),
+                    partial(device.adopt, dtype=kind),
+                    kind,
+                )
+                for one, kind in columns
+            )
+
+    def _present(self, device: Device, dtype: Any, edges: Edges) -> Edges:
+        """Return the edges without those that have an unlisted end or an infinite cost."""
+        if self._options.induced:
+            edges = edges.kept(device.xp, (edges.sources > NOT_HERE) & (edges.targets > NOT_HERE))
+        if self._options.costs and len(edges.weights):
+            edges = edges.kept(device.xp, edges.weights < np.inf)
+        return Edges._make([*(device.adopt(ends, dtype) for ends in edges[:2]), edges.weights])
+
+    def _within(self, device: Device, lowest: float, highest: float, edges: Edges) -> Edges:
+        """Return the edges whose weights, after ``absolute``, are within the limits."""
+        if self._options.absolute:
+            edges = edges._replace(weights=abs(edges.weights))
+        if not self._options.filters:
+            return edges
+        return edges.kept(device.xp, (lowest <= edges.weights) & (edges.weights <= highest))
 
     def _limits(self) -> tuple[float, float]:
         """Return the thresholds at the precision in which the weights were stored."""
@@ -224,7 +239,24 @@ class Entries:
     def _report(self, n_entries: int) -> None:
         expected = self._source.expected_entries
         share = min(n_entries / expected, 1) if expected else None
-        self._exchange.report(Progress("loading", f"about {n_entries:,} entries read", share))
+        detail, written = f"about {n_entries:,} entries read", self._loading.stash.n_written
+        detail += f", {shown_bytes(written)} put on disk" if written else ""
+        self._exchange.report(Progress("loading", detail, share))
+
+
+def _plus(shift: Any, indices: HostArray) -> HostArray:
+    return indices.astype(shift.dtype) + shift
+
+
+def _rewrite(edges: deque[Edges], change: Callable[[Edges], Edges]) -> int:
+    """Replace each part by ``change(part)``, and return how many edges that drops."""
+    n_dropped = 0
+    for _ in range(len(edges)):
+        new = change((old := edges.popleft()).read())
+        n_dropped += len(old.sources) - len(new.sources)
+        if len(new.sources):
+            edges.append(new.kept_like(old))
+    return n_dropped
 
 
 def _dealt(exchange: Exchange, batches: Iterator[_Columns]) -> Iterator[_Columns]:
@@ -236,7 +268,7 @@ def _dealt(exchange: Exchange, batches: Iterator[_Columns]) -> Iterator[_Columns
     while more:
         outgoing: list[list[_Columns]] = [[] for _ in range(exchange.n_workers)]
         for batch in islice(batches, _DEALT_AT_ONCE):
-            outgoing[next(turns) % exchange.n_workers].append(batch)
+            outgoing[next(turns) % exchange.n_workers].append(tuple(map(read, batch)))
         received = exchange.all_to_all([(own, any(outgoing)) for own in outgoing])
         more = any(has_read for _, has_read in received)
         for own, _ in received:

@@ -25,6 +25,7 @@ from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, LocalTeam, WorkerLocal
 from distgraph.graph._ids import Ids, IdScheme
 from distgraph.graph._partition import Rows, blocks_per_worker, work_bounds
+from distgraph.graph._shard import Limits
 from distgraph.graph._summary import Notes, Summary
 from distgraph.ingest._build import Destination, Loaded, Loading, doubts_of_signs
 from distgraph.ingest._memory import Budget
@@ -57,7 +58,9 @@ def load_symmetric(to: Destination, source: Source, options: ReadOptions) -> Sum
     bounds, sent = work_bounds(matrix.indptr, shares), team.hold()
     # A worker in another process holds what it is sent beside its copy.
     n_bytes = copied_bytes(matrix) * (1 if isinstance(team, LocalTeam) else 2) / sum(shares)
-    team.run(_prepare, source.name, Each([n_bytes * share for share in shares]), sent)
+    needs = Each([n_bytes * share for share in shares])
+    if not team.run(_prepare, source.name, to.placement.limits, needs, sent)[0]:
+        return None
     for worker, (low, high) in enumerate(pairwise(bounds.tolist())):
         for part in parts_of(matrix, low, high):
             team.ask(worker, collect, sent, [part])
@@ -120,9 +123,12 @@ def _may_be_symmetric(matrix: Compressed) -> bool:
     return indptr[-1] > 0
 
 
-def _prepare(exchange: Exchange, name: str, needed: float, sent: WorkerLocal[deque[Rows]]) -> None:
-    Budget(exchange, name).require(needed, releases=False)
+def _prepare(
+    exchange: Exchange, name: str, limits: Limits, needed: float, sent: WorkerLocal[deque[Rows]]
+) -> bool:
+    """Return whether every worker has room for its rows."""
     sent.set(deque())
+    return not Budget(exchange, name, limits).check(needed, releases=False).is_any_short
 
 
 def _load(

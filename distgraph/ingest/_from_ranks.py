@@ -18,6 +18,7 @@ from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import WorkerLocal
 from distgraph.graph._partition import Rows
+from distgraph.graph._shard import Limits
 from distgraph.graph._summary import Summary
 from distgraph.graph._tiles import on_tile_bounds
 from distgraph.ingest._build import Destination
@@ -56,8 +57,9 @@ def load_own_rows(to: Destination, own: Source, options: ReadOptions) -> Summary
     if not options.bipartite and (to.placement.n_blocks or team.n_workers) >= team.n_workers:
         to = to._replace(placement=replace(to.placement, bounds=(owned := on_tile_bounds(bounds))))
         if all(are_sound) and suits(whole, options):
-            team.run(_hand_over_ends, own.name, matrix, bounds, owned, sent := team.hold())
-            summary = load_parts(to, whole, options, sent, owned)
+            limits, sent = to.placement.limits, team.hold()
+            if team.run(_hand_over_ends, own.name, limits, matrix, bounds, owned, sent)[0]:
+                summary = load_parts(to, whole, options, sent, owned)
     if summary is None:
         read = partial(_shifted, own, int(bounds[team.rank]))
         # Each rank's code gives it a piece, in the order of the ranks.
@@ -68,18 +70,24 @@ def load_own_rows(to: Destination, own: Source, options: ReadOptions) -> Summary
 def _hand_over_ends(
     exchange: Exchange,
     name: str,
+    limits: Limits,
     matrix: Compressed,
     given: HostArray,
     owned: HostArray,
     sent: WorkerLocal[deque[Rows]],
-) -> None:
-    """Put this rank's parts in ``sent``, having passed on the rows that other ranks will own."""
+) -> bool:
+    """Put this rank's parts in ``sent``, having passed on the rows that other ranks will own.
+
+    Return False instead if any rank has no room for a copy of its rows.
+    """
     start, stop = given[exchange.worker : exchange.worker + 2].tolist()
-    Budget(exchange, name).require(copied_bytes(matrix), releases=False)
+    if Budget(exchange, name, limits).check(copied_bytes(matrix), releases=False).is_any_short:
+        return False
     ranges = pairwise((owned.clip(start, stop) - start).tolist())
     outgoing = [[*parts_of(matrix, low, high, start)] if low < high else [] for low, high in ranges]
     parts = deque(part for some in exchange.all_to_all(outgoing) for part in some)
     sent.set(parts or deque(parts_of(_NO_ROWS, 0, 0, int(owned[exchange.worker]))))
+    return True
 
 
 def _shifted(own: Source, first_row: int, threads: Threads) -> Iterator[Batch]:

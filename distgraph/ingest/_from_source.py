@@ -1,24 +1,34 @@
 """Loading a graph: the client hands out pieces, and the workers do the rest together."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from distgraph._progress import Progress
-from distgraph.devices._select import wants_gpu
+from distgraph.devices._select import select_device, warn_of_cpu
+from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import UNCHECKED_BYTES
 from distgraph.engine._team import Each, WorkerLocal
 from distgraph.graph._summary import Notes, Summary
 from distgraph.ingest._build import Destination, Loaded, Loading, Placement
 from distgraph.ingest._entries import Entries
+from distgraph.ingest._fitting import why_not_on_gpu
 from distgraph.ingest._from_matrix import load_symmetric
-from distgraph.ingest._memory import Budget, GraphSize, Reading, loading_bytes
+from distgraph.ingest._memory import (
+    Budget,
+    GraphSize,
+    Reading,
+    least_loading_bytes,
+    loading_bytes,
+    scratch_bytes,
+)
 from distgraph.ingest._merge import merge_rows
 from distgraph.ingest._sharing import deal_out, own_batches, share_out
+from distgraph.ingest._stash import Stash
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import BATCH_ROWS, Batch, Parts, Piece, Source, narrowed, vertex_batch
 
@@ -42,12 +52,14 @@ def load_source(
     if shares:
         sizes = np.array([sum(piece.size for piece in share) for share in shares])
         readings = [*map(Reading, sizes / max(sizes.sum(), 1), to.placement.threads)]
-    rooms = team.run(_prepare, plan, options, to.placement, Each(readings), sent)
+    prepared = team.run(_prepare, plan, options, to.placement, Each(readings), sent)
+    if fallback := next(filter(None, (reason for _, reason in prepared)), None):
+        warn_of_cpu(fallback)
+        to = to._replace(placement=replace(to.placement, device="cpu"))
     deal_out(team, source.parts, sent)
     pieces = Each(shares or share_out(source.parts.pieces, team.n_workers))
-    return to.fill(
-        source.name, _load, plan, options, pieces, sent, readings[0].is_dealt, Each(rooms)
-    )
+    rooms = Each([room for room, _ in prepared])
+    return to.fill(source.name, _load, plan, options, pieces, sent, readings[0].is_dealt, rooms)
 
 
 def readings_of(source: Source, threads: Sequence[int]) -> list[Reading]:
@@ -84,24 +96,50 @@ def _prepare(
     options: ReadOptions,
     placement: Placement,
     reading: Reading,
-    sent: WorkerLocal[deque[Batch]],
-) -> float:
-    """Return how many bytes this worker may take for what it reads.
+    sent: WorkerLocal["_Sent"],
+) -> tuple[float, str | None]:
+    """Return how many bytes this worker may take for what it reads, and why not to use its GPU.
 
-    A missing GPU, or too little memory, shows here, before the long part.
+    A missing GPU, or too little memory or disk, shows here, before the long part.
     """
-    on_gpu = wants_gpu(placement.device)
-    n_workers, budget = exchange.n_workers, Budget(exchange, source.name)
-    size = declared_size(source, options.bipartite)
+    n_workers, budget = exchange.n_workers, Budget(exchange, source.name, placement.limits)
+    size, n_blocks = declared_size(source, options.bipartite), placement.n_blocks or n_workers
+    device, fallback = select_device(placement.device, Threads(1)), None
+    if placement.device != "cpu":
+        fallback = why_not_on_gpu(
+            exchange, device, placement.device, size.share(n_workers, n_blocks)
+        )
     # Thresholds may drop most entries before the merge, which takes two thirds of the memory.
     margin = source.entries_margin * (3 if options.filters else 1)
     # A GPU's host may hold no more than the entries as they were read, or none of them.
-    size = size._replace(n_entries=int(size.n_entries / margin / (3 if on_gpu else 1)))
-    needed = loading_bytes(size, reading, n_workers, placement.n_blocks or n_workers)
+    size = size._replace(
+        n_entries=int(size.n_entries / margin / (3 if device.name == "gpu" else 1))
+    )
+    sizes = size, reading, n_workers, n_blocks
+    needed = loading_bytes(*sizes)
     # A file may be larger than it seems, so the limits are read even for one that seems tiny.
-    budget.require(max(needed, UNCHECKED_BYTES) if reading.buffer_bytes else needed)
-    sent.set(deque())
-    return budget.room
+    room = budget.check(max(needed, UNCHECKED_BYTES) if reading.buffer_bytes else needed)
+    if room.is_any_short:
+        least, buffers = least_loading_bytes(*sizes)
+        budget.require(least, fixed=buffers)
+        budget.require_disk(scratch_bytes(*sizes) * (needed - buffers > budget.room))
+    sent.set(_Sent(Stash(budget.scratch, budget.room / 4)))
+    return budget.room, fallback
+
+
+class _Sent(deque[Batch]):
+    """The batches that a worker is sent before the load, whose columns may wait on disk."""
+
+    def __init__(self, stash: Stash) -> None:
+        super().__init__()
+        self.stash = stash
+
+    def extend(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            names = "sources", "targets", "weights"
+            self.append(
+                replace(batch, **{one: self.stash.keep(getattr(batch, one)) for one in names})
+            )
 
 
 def _load(
@@ -109,11 +147,13 @@ def _load(
     source: Source,
     options: ReadOptions,
     pieces: list[Piece],
-    sent: WorkerLocal[deque[Batch]],
+    sent: WorkerLocal[_Sent],
     is_dealt: bool,
     room: float,
 ) -> Loaded:
     exchange, loading.budget.room = loading.exchange, room
+    loading.stash = Stash(loading.budget.scratch, room / 2)
+    sent.get().stash.close()
     entries = Entries(loading, source, options)
     batches = own_batches(sent.get(), pieces, loading.threads)
     entries.read(chain(batches, _counted_vertices(exchange, source)), is_dealt)

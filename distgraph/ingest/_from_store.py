@@ -1,18 +1,16 @@
-"""Opening a store. Its arcs stay mapped from the disk, so the graph may be larger than memory."""
+"""Opening a store. Each worker maps or reads its own range, or leaves its arcs on the disk."""
 
-import os
-import tempfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import IO
+from typing import Any
 
 import numpy as np
 
-from distgraph._errors import DistgraphError, InputError
+from distgraph._errors import InputError
 from distgraph._types import HostArray
+from distgraph.devices._files import ArrayFile, FileArray, read
 from distgraph.devices._threads import Threads
 from distgraph.engine._memory import Footprint
 from distgraph.graph._arrow import text_array, to_arrow
@@ -21,14 +19,15 @@ from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows, blocks_per_worker, work_bounds
 from distgraph.graph._summary import Notes
 from distgraph.ingest._build import Loaded, Loading
-from distgraph.ingest._memory import GraphSize
+from distgraph.ingest._fitting import BESIDE_ARCS
+from distgraph.ingest._memory import GraphSize, in_blocks
 from distgraph.io._options import ReadOptions
 from distgraph.io.places._place import FOLDER, Place
 from distgraph.io.store import _manifest
 from distgraph.io.store._manifest import Manifest, damaged
 
 _CONVERT_AGAIN = ". A store keeps its reading, so convert the input again with that"
-_PER_VERTEX = Footprint(vertex=48)
+_PER_VERTEX = Footprint(vertex=48, text=1)
 
 
 def stored_size(manifest: Manifest, weighted: bool) -> GraphSize:
@@ -46,35 +45,47 @@ def open_store(loading: Loading, folder: Place, manifest: Manifest, options: Rea
     weighted, budget = manifest.weighted and options.reads_weights, loading.budget
     size, n_blocks = stored_size(manifest, weighted), placement.n_blocks or exchange.n_workers
     share = size.share(exchange.n_workers, n_blocks)
-    resident = _PER_VERTEX.bytes_for(share)
-    budget.require(resident, mapped=share.n_arcs * (4 + 8 * weighted) + share.text_bytes)
-    read = partial(_copied, folder, manifest, threads)
+    budget.require(_PER_VERTEX.bytes_for(share))
+    room = budget.check(needed := in_blocks(size, n_blocks).bytes_for(share), releases=False).size
     if folder.path:
         segments = [one for one in manifest.segments if weighted or one[0] != "weights"]
         own = segments[exchange.worker :: exchange.n_workers]
         threads.map(lambda segment: len(_checked(folder, manifest, segment)), own)
         exchange.barrier()
-        read = partial(_mapped_whole, folder, manifest)
+        fetch: Callable[..., Any] = partial(manifest.on_disk, folder)
+    else:
+        stays_on_disk = needed + BESIDE_ARCS.bytes_for(share) > room
+        budget.require_disk(share.n_arcs * (4 + 8 * weighted) * stays_on_disk)
+        fetch = partial(
+            _copied, folder, manifest, threads, budget.scratch if stays_on_disk else None
+        )
+    # Mapped pages count against Dask's limit, but only once they are touched: after the checks.
+    is_mapped = folder.path and 4 * needed <= room and not exchange.memory_limit
 
-    indptr = read("indptr", 0, manifest.n_vertices + 1)
-    bounds = work_bounds(indptr, blocks_per_worker(placement.n_blocks, exchange.n_workers))
+    def held(name: str, low: int, high: int) -> HostArray:
+        return fetch(name, low, high).mapped() if is_mapped else read(fetch(name, low, high))
+
+    offsets = fetch("indptr", 0, manifest.n_vertices + 1)
+    bounds = work_bounds(offsets, blocks_per_worker(placement.n_blocks, exchange.n_workers))
     start, stop = bounds[exchange.worker : exchange.worker + 2].tolist()
-    arcs = indptr[[start, stop]].tolist()
-    weights = read("weights", *arcs) if weighted else np.empty(0)
-    rows = Rows(0, indptr, read("neighbors", *arcs), weights).part(start, stop)
-    if (np.diff(rows.indptr) < 0).any() or rows.indptr[-1] != len(rows.columns):
+    indptr = (
+        held("indptr", start, stop + 1) if folder.path else read(offsets[start : stop + 1]).copy()
+    )
+    del offsets
+    low, high = indptr[[0, -1]].tolist()
+    if (np.diff(indptr) < 0).any() or not 0 <= low <= high <= manifest.n_arcs:
         raise damaged(folder, "its offsets are out of order")
-    neighbors_fit = 4 * len(rows.columns) + 2 * resident < budget.room / 2
-    buffer_for = _buffer_in_memory if neighbors_fit else _buffer_on_disk
-    listed = None
+    arcs: Callable[[str], Any] = partial(held if is_mapped else fetch, low=low, high=high)
+    weights = arcs("weights") if weighted else np.empty(0)
+    rows, listed = Rows(start, indptr - low if low else indptr, arcs("neighbors"), weights), None
     if manifest.scheme.is_text:
-        offsets = read("id_offsets", start, stop + 1)[start : stop + 1]
-        listed = text_array(offsets, read("id_text", int(offsets[0]), int(offsets[-1])))
+        ends = held("id_offsets", start, stop + 1)
+        listed = text_array(ends - ends[0], held("id_text", int(ends[0]), int(ends[-1])))
     elif manifest.base is None:
-        listed = to_arrow(read("ids", start, stop)[start:stop])
-    columns = {name: read(name, start, stop)[start:stop] for name in manifest.vertex_arrays}
+        listed = to_arrow(held("ids", start, stop))
+    columns = {name: held(name, start, stop) for name in manifest.vertex_arrays}
     masses, ids = columns.pop("masses", None), Ids(manifest.scheme, start, stop, listed, columns)
-    return Loaded(rows, bounds, ids, _notes_for(manifest, options), masses, buffer_for)
+    return Loaded(rows, bounds, ids, _notes_for(manifest, options), masses)
 
 
 def _notes_for(manifest: Manifest, options: ReadOptions) -> Notes:
@@ -89,26 +100,29 @@ def _notes_for(manifest: Manifest, options: ReadOptions) -> Notes:
     return replace(notes, doubts=doubts)
 
 
-def _mapped_whole(folder: Place, manifest: Manifest, name: str, low: int, high: int) -> HostArray:
-    return manifest.mapped(folder, name)
-
-
 def _copied(
-    folder: Place, manifest: Manifest, threads: Threads, name: str, low: int, high: int
-) -> HostArray:
-    """Return an array from behind a URL, of which a temporary file holds only ``low:high``."""
-    (dtype, length), step = manifest.arrays[name], _manifest.CHECKED_BYTES
-    if not length:
-        return np.empty(0, dtype)
-    numbers = range(
-        max(low, 0) * dtype.itemsize // step, -(-min(high, length) * dtype.itemsize // step)
+    folder: Place,
+    manifest: Manifest,
+    threads: Threads,
+    scratch: str | None,
+    name: str,
+    low: int,
+    high: int,
+) -> HostArray | FileArray:
+    """Return ``low:high`` of an array from behind a URL, in memory or in the folder ``scratch``."""
+    dtype = manifest.arrays[name][0]
+    copy: Any = (
+        ArrayFile.in_scratch(scratch).allocate(high - low, dtype)
+        if scratch
+        else np.empty(high - low, dtype)
     )
-    with _temporary_file() as file:
-        file.truncate(length * dtype.itemsize)
-        file.seek(numbers.start * step)
-        file.writelines(threads.stream(lambda at: _checked(folder, manifest, (name, at)), numbers))
-        file.flush()
-        return np.asarray(np.memmap(file, dtype, "r"))
+    step = _manifest.CHECKED_BYTES // dtype.itemsize
+    numbers = range(low // step, -(-high // step) if low < high else 0)
+    segments = threads.stream(lambda at: _checked(folder, manifest, (name, at)), numbers)
+    for start, content in zip((number * step for number in numbers), segments, strict=True):
+        values = np.frombuffer(content, dtype)[max(low - start, 0) : high - start]
+        copy[max(start - low, 0) : max(start - low, 0) + len(values)] = values
+    return copy
 
 
 def _checked(folder: Place, manifest: Manifest, segment: tuple[str, int]) -> bytes:
@@ -123,30 +137,3 @@ def _checked(folder: Place, manifest: Manifest, segment: tuple[str, int]) -> byt
         if np.frombuffer(content, unsigned).max() >= manifest.n_vertices:
             raise damaged(folder, "a neighbour is no vertex")
     return content
-
-
-def _buffer_in_memory(columns: HostArray) -> HostArray:
-    return np.empty(len(columns), np.uint32)
-
-
-def _buffer_on_disk(columns: HostArray) -> HostArray:
-    """Return a uint32 array as long as ``columns``, mapped from a temporary file."""
-    if not len(columns):
-        return _buffer_in_memory(columns)
-    with _temporary_file() as file:
-        # Reserve the space now: a mapped write to a full disk would kill the process.
-        if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(file.fileno(), 0, 4 * len(columns))
-        return np.asarray(np.memmap(file, np.uint32, "w+", shape=len(columns)))
-
-
-@contextmanager
-def _temporary_file() -> Iterator[IO[bytes]]:
-    try:
-        with tempfile.TemporaryFile() as file:
-            yield file
-    except OSError as error:
-        raise DistgraphError(
-            f"no room for a block in {tempfile.gettempdir()} ({error.strerror}); "
-            "set TMPDIR to a larger disk"
-        ) from error

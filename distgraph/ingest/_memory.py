@@ -1,12 +1,26 @@
 """The memory that each step of a load takes, and the checks before the steps."""
 
 import math
+import os
+import tempfile
 from typing import NamedTuple
 
+from distgraph._errors import InputError, option
 from distgraph.devices._device import Device
 from distgraph.devices._memory import release_freed
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import POOL_FACTOR, Footprint, Share, require_memory, too_large
+from distgraph.engine._memory import (
+    POOL_FACTOR,
+    UNCHECKED_BYTES,
+    Footprint,
+    Room,
+    Share,
+    require_memory,
+    require_scratch,
+    room_for,
+    too_large,
+)
+from distgraph.graph._shard import Limits
 
 _SENDING_BYTES_PER_STEP = 5 << 19
 """Times an entry's bytes, this is what the edges on their way to their owners take."""
@@ -109,50 +123,100 @@ def numbering_bytes(
 
 
 def loading_bytes(size: GraphSize, reading: Reading, n_workers: int, n_blocks: int) -> float:
-    """Return the most that a worker holds at any time of a load."""
-    share, n_read = size.share(n_workers, n_blocks), size.n_entries * reading.part
-    id_bytes = 8 + size.id_bytes if size.is_hashed else 4
-    as_read = n_read * max(2 * id_bytes + 8 * size.weighted, size.entry_bytes)
+    """Return the most that a worker holds at any time of a load in memory."""
+    as_read = _as_read(size, reading)
     buffers = min(reading.buffer_bytes, 12 * as_read)
+    steps = _steps(size, reading, n_workers, n_blocks, in_memory=True)
+    # The allocators keep up to three quarters of the buffers after they are freed.
+    return 0.75 * buffers + max(as_read + 0.25 * buffers + reading.whole_bytes, steps)
+
+
+def least_loading_bytes(
+    size: GraphSize, reading: Reading, n_workers: int, n_blocks: int
+) -> tuple[float, float]:
+    """Return the memory that a load through the disk takes, and its fixed buffers on top."""
+    buffers = min(reading.buffer_bytes, 12 * _as_read(size, reading))
+    steps = _steps(size, reading, n_workers, n_blocks, in_memory=False)
+    return max(steps, reading.whole_bytes), buffers + sending_bytes(size, n_workers)
+
+
+def scratch_bytes(size: GraphSize, reading: Reading, n_workers: int, n_blocks: int) -> float:
+    """Return the most that a load through the disk has there at once."""
+    filed = size.share(n_workers, n_blocks).n_arcs * size.entry_bytes
+    codes = size.n_entries * reading.part * 8 * size.is_hashed
+    return max(_as_read(size, reading) + codes / 8, filed)
+
+
+def _as_read(size: GraphSize, reading: Reading) -> float:
+    id_bytes = 8 + size.id_bytes if size.is_hashed else 4
+    return size.n_entries * reading.part * max(2 * id_bytes + 8 * size.weighted, size.entry_bytes)
+
+
+def _steps(
+    size: GraphSize, reading: Reading, n_workers: int, n_blocks: int, in_memory: bool
+) -> float:
+    """Return the most that numbering, merging or routing takes."""
+    share, n_read = size.share(n_workers, n_blocks), size.n_entries * reading.part
     n_distinct = size.first_ids + size.ids_per_entry * n_read
     n_distinct = min(n_distinct, 2 * n_read, size.n_vertices) * size.is_listed
     ids = share.n_vertices * (8 + size.id_bytes) * size.is_listed
+    if not in_memory:
+        share, n_read = share._replace(n_arcs=share.hub), 0
     rows = Footprint(vertex=16, ghost=8, arc=4 + 8 * size.weighted)
-    # The allocators keep up to three quarters of the buffers after they are freed.
-    return 0.75 * buffers + max(
-        as_read + 0.25 * buffers + reading.whole_bytes,
-        as_read + numbering_bytes(size, 2 * n_read, n_distinct, reading.n_threads, n_workers),
+    return max(
+        _as_read(size, reading) * in_memory
+        + numbering_bytes(size, 2 * n_read, n_distinct, reading.n_threads, n_workers),
         n_read * size.entry_bytes
         + ids
         + merging(size.weighted).bytes_for(share)
-        + sending_bytes(size, n_workers),
+        + sending_bytes(size, n_workers) * in_memory,
         ids * (4 if n_workers > 1 else 1) + (rows + routing(n_blocks > 1)).bytes_for(share),
     )
 
 
 class Budget:
-    """One worker's checks during a load. All workers must call `require` together."""
+    """One worker's checks during a load. All workers make them together, unless they say not."""
 
-    def __init__(self, exchange: Exchange, name: str) -> None:
+    def __init__(self, exchange: Exchange, name: str, limits: Limits) -> None:
         self._exchange, self._what = exchange, f"loading {name}"
+        self.memory = limits.memory
+        """What the user's ``memory`` leaves, beside the arrays that stay until the load ends."""
+        self.scratch = limits.scratch or exchange.local_folder or tempfile.gettempdir()
+        if limits.scratch and not (
+            os.path.isdir(self.scratch) and os.access(self.scratch, os.W_OK)
+        ):
+            raise InputError(
+                f"{option('scratch', self.scratch)} is no folder that every worker can write in"
+            )
         self.room = math.inf
         """The bytes that the last check left this worker."""
 
-    def require(self, needed: float, mapped: float = 0, releases: bool = True) -> None:
-        """Raise unless every worker can take the bytes that it needs next."""
+    def check(
+        self, needed: float, held: float = 0, fixed: float = 0, releases: bool = True
+    ) -> Room:
+        """Return the room for a step that takes so many bytes on the host, beyond ``held``."""
         if releases and needed >= _RELEASED_BYTES:
             release_freed()  # The next step's large arrays would not reuse the last one's small.
-        self.room = require_memory(self._exchange, needed, self._what, mapped=mapped)
+        self._exchange.allowance = self.memory - held
+        room = room_for(self._exchange, needed, fixed=fixed)
+        self.room = room.size
+        return room
 
-    def require_on(
-        self, device: Device, needed: float, on_host: float = 0, releases: bool = True
-    ) -> None:
-        """Raise unless every worker can take so many bytes on its device, and more on its host."""
+    def require(self, needed: float, held: float = 0, fixed: float = 0) -> None:
+        """Raise unless every worker can take the bytes that it needs next."""
+        if shortage := self.check(needed, held, fixed).shortage:
+            raise too_large(self._what, *shortage, self._exchange.n_workers)
+
+    def require_on_gpu(self, device: Device, needed: float) -> None:
+        """Raise unless every worker whose device is a GPU can take so many bytes there."""
         on_gpu = device.name == "gpu"
-        self.require(on_host + needed * (not on_gpu), releases=releases)
         require_memory(self._exchange, needed * POOL_FACTOR * on_gpu, self._what, device)
 
-    def require_held(self, n_bytes: float) -> None:
-        """Raise if what this worker has read so far exceeds its room."""
-        if n_bytes > self.room:
+    def require_disk(self, needed: float) -> None:
+        """Raise unless every worker can write so many bytes to scratch files."""
+        require_scratch(self._exchange, needed, self._what, self.scratch)
+
+    def require_alone(self, n_bytes: float) -> None:
+        """Raise if so many bytes exceed the last check's room. One worker may call this alone."""
+        if n_bytes > max(self.room, UNCHECKED_BYTES):
             raise too_large(self._what, n_bytes, self.room, "memory", self._exchange.n_workers)

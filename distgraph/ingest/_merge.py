@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distgraph._progress import Progress
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
+from distgraph.devices._files import is_on_disk, read
+from distgraph.devices._memory import shown_bytes
 from distgraph.devices._segments import offsets_of, pieces_of
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._ghosts import receive_arrays, send_arrays
@@ -22,14 +25,18 @@ from distgraph.graph._partition import (
 from distgraph.ingest._build import Loading, doubts_of_signs
 from distgraph.ingest._csr import Edges, RowBuckets, RowBuilder
 from distgraph.ingest._csr_cuda import CudaRowBuckets, CudaRowBuilder
+from distgraph.ingest._csr_disk import DiskRowBuilder
 from distgraph.ingest._memory import (
     GraphSize,
     merging,
     sending_bytes,
 )
+from distgraph.ingest._stash import bytes_on_host
 
 EDGES_PER_STEP = 1 << 19
 """How many edges a worker sends in a step. It holds those of two steps at most."""
+_ARCS_AT_ONCE = 64, 1 << 26
+"""The fewest and the most arcs that are sorted at once, if not all fit."""
 
 
 class Merged(NamedTuple):
@@ -38,6 +45,9 @@ class Merged(NamedTuple):
     bounds: HostArray
     """Each worker's first index, and then the number of vertices."""
     n_edges: int
+    n_entries: int
+    """How many edges were given, with their repeats but without the loops."""
+    n_loops: int
     has_unequal_repeats: bool
     """Whether keeping the largest or the smallest weight has dropped another."""
     doubts: list[Doubt]
@@ -69,25 +79,71 @@ def merge_rows(
     if placement.bounds is not None and n_vertices:
         cuts = balanced_cuts(first_rows, np.diff(placement.bounds).tolist())
     low, high = cuts[exchange.worker : exchange.worker + 2].tolist()
-    n_rows, own = first_rows[high] - first_rows[low], sizes[low:high]
-    share = Share(n_rows, 0, own.sum(), own.max(initial=0))
-    sending = sending_bytes(GraphSize(n_vertices, n_edges, n_weights > 0), exchange.n_workers)
-    loading.budget.require_on(device, merging(n_weights > 0, on_cpu).bytes_for(share), sending)
-    builder = (RowBuilder if on_cpu else CudaRowBuilder)(buckets, low, own, n_weights > 0)
+    builder = _builder(
+        loading, device, edges, buckets, low, sizes[low:high], n_edges, n_weights > 0
+    )
+    loading.stash.close()
     owners = device.put(np.repeat(np.arange(exchange.n_workers, dtype=np.int32), np.diff(cuts)))
     deque(
         threads.stream(builder.add, _delivered(exchange, device, edges, buckets, owners)), maxlen=0
     )
     rows = builder.finish(threads, rule)
     counts = [len(rows.columns), 0, 0, builder.has_unequal_repeats]
-    for part in pieces_of(len(rows.weights)):
-        counts[1] += device.count(rows.weights[part] < 0)
-        counts[2] += rule == "sum" and not device.xp.isfinite(rows.weights[part]).all()
+    for part in pieces_of(len(rows.weights), rows.weights):
+        counts[1] += device.count((weights := read(rows.weights[part])) < 0)
+        counts[2] += rule == "sum" and not device.xp.isfinite(weights).all()
     n_arcs, n_negative, overflows, n_unequal = exchange.allreduce_sum(np.array(counts)).tolist()
     doubts = doubts_of_signs(n_negative, n_arcs)
     if overflows:
         doubts.append(Doubt("overflow", "weights", "a sum of weights is too large for a float"))
-    return Merged(rows, first_rows[cuts], n_arcs // 2, n_unequal > 0, doubts)
+    n_entries = int(sizes.sum()) // 2
+    totals = n_arcs // 2, n_entries, n_edges - n_entries
+    return Merged(rows, first_rows[cuts], *totals, n_unequal > 0, doubts)
+
+
+def _builder(
+    loading: Loading,
+    device: Device,
+    edges: deque[Edges],
+    buckets: RowBuckets,
+    low: int,
+    sizes: HostArray,
+    n_edges: int,
+    weighted: bool,
+) -> RowBuilder | CudaRowBuilder | DiskRowBuilder:
+    """Return a builder of the buckets from ``low`` that fits. The edges may move to disk for it."""
+    exchange, budget, on_cpu = loading.exchange, loading.budget, device.name == "cpu"
+    start, stop = buckets.rows_of(low, low + len(sizes))
+    footprint, n_arcs = merging(weighted, on_cpu), int(sizes.sum())
+    needed = footprint.bytes_for(Share(stop - start, 0, n_arcs, sizes.max(initial=0)))
+    size = GraphSize(buckets.n_vertices, n_edges, weighted)
+    budget.require_on_gpu(device, needed)
+    needed, sending = needed * on_cpu, sending_bytes(size, exchange.n_workers)
+    room = budget.check(needed, bytes_on_host(*chain(*edges)), sending)
+    if room.is_any_short:
+        for _ in range(len(edges) * room.is_short):
+            edges.append(Edges._make(map(loading.stash.write, edges.popleft())))
+        room = budget.check(needed, bytes_on_host(*chain(*edges)), sending)
+    least, on_disk = footprint.vertex * (stop - start) * on_cpu, room.is_short and on_cpu
+    if room.is_any_short:
+        budget.require(least, bytes_on_host(*chain(*edges)), sending)
+        stashed = sum(column.nbytes for column in chain(*edges) if is_on_disk(column))
+        budget.require_disk(max(n_arcs * size.entry_bytes - stashed, 1) * on_disk)
+    if not on_disk:
+        return (RowBuilder if on_cpu else CudaRowBuilder)(buckets, low, sizes, weighted)
+    # A range may be one bucket, and sorting a bucket takes as much again.
+    each = footprint.arc + footprint.hub
+    at_once = int(np.clip((room.size - least) / each, *_ARCS_AT_ONCE))
+
+    def before_range(done: int, count: int) -> None:
+        if count > at_once:
+            budget.require_alone(least + count * each)
+        words = " of ".join(shown_bytes(one * footprint.arc) for one in (done, n_arcs))
+        exchange.report(
+            Progress("loading", f"sorting the edges on disk, {words}", done / max(n_arcs, 1))
+        )
+
+    return DiskRowBuilder(buckets, low, sizes, weighted, at_once, budget.scratch, before_range)
 
 
 def _delivered(

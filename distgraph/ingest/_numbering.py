@@ -5,8 +5,8 @@ sees more ids than it read, plus its share of the sorted whole.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,8 @@ import pyarrow.compute as pc
 from distgraph._types import HostArray
 from distgraph.devices._cpu import CpuDevice, on_host
 from distgraph.devices._device import Device
+from distgraph.devices._files import is_on_disk, read
+from distgraph.devices._segments import distinct_in
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._memory import POOL_FACTOR, fits_gpu
 from distgraph.engine._sample_sort import sample_sort
@@ -25,6 +27,7 @@ from distgraph.ingest._build import Loading
 from distgraph.ingest._memory import GraphSize, numbering_bytes
 from distgraph.ingest._owners import indices_of
 from distgraph.ingest._ranking import TEXT, dense_span, rank_locally, translate
+from distgraph.ingest._stash import bytes_on_host, is_text, kept_like
 from distgraph.io._source import IdValues, narrowed
 
 _GPU_BYTES_PER_ID = 32 * POOL_FACTOR
@@ -51,44 +54,47 @@ def unify(exchange: Exchange, columns: list[IdValues], typed_as_text: bool) -> p
     filled = [column for column in integers or [] if len(column)]
     negative = any(column.dtype == np.int64 and column.min() < 0 for column in filled)
     huge = any(column.dtype == np.uint64 for column in filled)
-    is_text, negative, huge = exchange.allreduce_sum(
+    n_text, negative, huge = exchange.allreduce_sum(
         np.array([integers is None, negative, huge], int)
     )
-    if is_text or (negative and huge):
+    if n_text or (negative and huge):
         binary = [one for one in columns if getattr(one, "type", None) == pa.large_binary()]
-        is_hex = exchange.allreduce(not all(map(_is_utf8, binary)), any)
+        is_hex = exchange.allreduce(not all(map(_is_utf8, map(read, binary))), any)
         del binary
         for at, column in enumerate(columns):
-            column = column if isinstance(column, pa.Array) else to_arrow(on_host(column))
-            columns[at] = (
-                hex_text(column)
-                if is_hex and column.type == pa.large_binary()
-                else column.cast(TEXT)
-            )
+            if getattr(column, "type", None) != TEXT:
+                text = read(column) if is_text(column) else to_arrow(on_host(read(column)))
+                is_bytes = is_hex and text.type == pa.large_binary()
+                columns[at] = kept_like(column, hex_text(text) if is_bytes else text.cast(TEXT))
         return TEXT
     columns[:] = integers or []
     return pa.uint64() if huge else pa.int64()
 
 
 def number(
-    loading: Loading, columns: list[IdValues], kind: pa.DataType, first_index: int, only: int | None
+    loading: Loading,
+    columns: list[IdValues],
+    kind: pa.DataType,
+    first_index: int,
+    only: int | None,
+    others: Sequence[list[Any]],
 ) -> tuple[SortedIds, int]:
     """Replace the ids in ``columns`` by their indices, which count from ``first_index``.
 
     Return this worker's segment of the sorted ids, and the number of distinct ids on all workers.
     With ``only``, so many of the columns list the vertices, and any other id becomes `NOT_HERE`.
-    All workers must call this.
+    ``others`` has the load's other columns, which may have to make room. All workers call this.
     """
-    exchange, device = loading.exchange, _device_to_number_on(loading, columns, kind)
+    exchange, device = loading.exchange, _device_to_number_on(loading, columns, kind, others)
     if only is None:
         return _number_all(exchange, device, columns, kind, first_index)
-    listed, others = columns[:only], columns[only:]
+    listed, ends = columns[:only], columns[only:]
     columns.clear()
     own, count = _number_all(exchange, device, listed, kind, first_index)
     scheme = IdScheme(first_index + count, None, None, kind)
     segment = Ids(scheme, own.first_index, own.first_index + len(own.ids), own.ids)
-    translate(device, others, indices_of(exchange, segment, rank_locally(device, others, kind)))
-    columns += listed + others
+    translate(device, ends, indices_of(exchange, segment, rank_locally(device, ends, kind)))
+    columns += listed + ends
     return own, count
 
 
@@ -120,10 +126,12 @@ def _number_all(
     return SortedIds(bounds[exchange.worker], merged), bounds[-1] - first_index
 
 
-def _device_to_number_on(loading: Loading, columns: list[IdValues], kind: pa.DataType) -> Device:
+def _device_to_number_on(
+    loading: Loading, columns: list[IdValues], kind: pa.DataType, others: Sequence[list[Any]]
+) -> Device:
     """Return the GPU if it can number these ids, or else the CPU. All workers must call this.
 
-    Raise if a worker's CPU has too little memory for it.
+    Where memory is short, the columns move to disk. Raise if even the distinct ids do not fit.
     """
     exchange, device, threads, budget = (
         loading.exchange,
@@ -140,17 +148,24 @@ def _device_to_number_on(loading: Loading, columns: list[IdValues], kind: pa.Dat
     id_bytes = sum(column.nbytes for column in columns) / max(count, 1) if kind == TEXT else 0
     size = GraphSize(0, 0, False, id_bytes, is_listed=True, is_hashed=span is None)
     n_distinct = min(count, len(span)) if span else count
+
+    def needed() -> float:
+        n_held = sum(len(column) for column in columns if not is_on_disk(column)) * (count > 0)
+        return numbering_bytes(size, n_held, n_distinct, threads.count if n_held else 1, n_workers)
+
     # Counting takes a pass over the ids, so it is done only if the worst case might not fit.
-    if (
-        count
-        and numbering_bytes(size, count, n_distinct, threads.count, n_workers) > budget.room / 4
-    ):
-        hashes = (id_keys(column) * np.uint64(0x9E3779B97F4A7C15) for column in columns)
-        sample = np.concatenate([own[own < 2 ** (64 - _SAMPLE_BITS)] for own in hashes])
-        n_distinct = min(n_distinct, len(np.unique(sample)) << _SAMPLE_BITS)
-    needed = numbering_bytes(size, count, n_distinct, threads.count, n_workers)
+    if count and needed() > budget.room / 4:
+        hashes = (id_keys(read(column)) * np.uint64(0x9E3779B97F4A7C15) for column in columns)
+        sample = distinct_in(np, (own[own < 2 ** (64 - _SAMPLE_BITS)] for own in hashes))
+        n_distinct = min(n_distinct, len(sample) << _SAMPLE_BITS)
     # A worker that has read little still merges its share of the others' ids.
-    budget.require(max(needed, exchange.allreduce_sum(needed) / n_workers / 2))
+    least = exchange.allreduce_sum(needed()) / n_workers / 2
+    room = budget.check(max(needed(), least), bytes_on_host(*chain(columns, *others)))
+    if room.is_any_short:
+        for some in (columns, *others) if room.is_short else ():
+            loading.stash.spill(some)
+        least = exchange.allreduce_sum(needed()) / n_workers / 2
+        budget.require(max(needed(), least), bytes_on_host(*chain(columns, *others)))
     return device
 
 
@@ -207,8 +222,8 @@ def _is_utf8(binary: pa.Array) -> bool:
 def _as_integers(columns: list[IdValues]) -> list[HostArray] | None:
     integers = []
     for column in columns:
-        values = integers_in(column) if isinstance(column, pa.Array) else column
+        values = integers_in(read(column)) if is_text(column) else column
         if values is None:
             return None
-        integers.append(values)
+        integers.append(kept_like(column, values))
     return integers

@@ -6,6 +6,7 @@ import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
+from distgraph.devices._files import read
 from distgraph.devices._segments import distinct_in
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._bitset import RankedSet
@@ -25,7 +26,7 @@ def unshared(
     one, other = ([part for part in some if len(part)] for some in (one, other))
     # In most graphs the first rows show a common index, at no cost to speak of.
     is_shared = bool(one and other) and _meet(
-        device, device.xp.unique(one[0][:_PROBES]), other[0][:_PROBES]
+        device, device.xp.unique(read(one[0])[:_PROBES]), read(other[0])[:_PROBES]
     )
     if exchange.allreduce(is_shared, any):
         return None
@@ -48,8 +49,8 @@ def _distinct(device: Device | None, parts: Sequence[DeviceArray]) -> HostArray:
     if device and device.name == "gpu":
         return device.get(distinct_in(device.xp, parts)).astype(np.int64)
     if not (span := dense_span([*parts], count)):
-        return distinct_in(np, parts).astype(np.int64)
+        return distinct_in(np, map(read, parts)).astype(np.int64)
     seen = RankedSet(span.start, len(span))
     for part in parts:
-        seen.add(part)
+        seen.add(read(part))
     return seen.members()

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distgraph._types import HostArray
+from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._cpu import CpuDevice
 from distgraph.devices._device import Device
+from distgraph.devices._files import is_on_disk, read
 from distgraph.devices._jit import folded_product, kernel, prefetch, read_only, signed, unsigned
 from distgraph.devices._radix import argsort
 from distgraph.devices._segments import distinct_in
@@ -18,6 +19,7 @@ from distgraph.devices._threads import Threads
 from distgraph.graph._arrow import text_array, to_arrow, to_numpy
 from distgraph.graph._bitset import RankedSet
 from distgraph.graph._partition import index_dtype
+from distgraph.ingest._stash import Stashed, changed, kept_like
 from distgraph.io._source import narrowed
 
 TEXT = pa.large_string()
@@ -26,6 +28,7 @@ _BITS_PER_VALUE = 16
 """Integers are ranked in a bit set if it needs at most this many bits for each value read."""
 _FETCH_AHEAD = 24
 _KEYS_PER_THREAD = 1 << 16
+_TEXT_AT_ONCE = 1 << 24
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,7 +46,7 @@ def rank_locally(device: Device, columns: list[Any], kind: pa.DataType) -> pa.Ar
     if kind == TEXT:
         return _rank_text(device, columns)
     for at, column in enumerate(columns):
-        columns[at] = column if isinstance(column, np.ndarray) else device.adopt(column)
+        columns[at] = column if isinstance(column, np.ndarray | Stashed) else device.adopt(column)
     if kind == pa.int64() and (span := dense_span(columns, count)):
         return _rank_by_bits(device.threads, columns, RankedSet(span.start, len(span)))
     return _rank_by_hashing(device, columns, np.dtype(str(kind)))
@@ -70,17 +73,16 @@ def translate(device: Device, columns: list[Any], table: HostArray) -> None:
 
 def _translate(device: Device, columns: list[Any], tables: list[Any]) -> None:
     def look_up(at: int) -> None:
-        table, column = tables[at], columns[at]
-        if (
-            isinstance(column, np.ndarray)
-            and column.dtype == table.dtype
-            and column.flags.writeable
-        ):
-            _replace(column, table)
-        else:
-            columns[at] = table.take(column) if len(column) else table[:0]
+        columns[at] = changed(columns[at], partial(_looked_up, tables[at]), tables[at].dtype)
 
     device.threads.map(look_up, range(len(columns)))
+
+
+def _looked_up(table: DeviceArray, column: DeviceArray) -> DeviceArray:
+    if isinstance(column, np.ndarray) and column.dtype == table.dtype and column.flags.writeable:
+        _replace(column, table)
+        return column
+    return table.take(column) if len(column) else table[:0]
 
 
 @kernel
@@ -91,7 +93,7 @@ def _replace(values: HostArray, table: HostArray) -> None:
 
 def _rank_by_sorting(device: Device, columns: list[Any], dtype: np.dtype[Any]) -> pa.Array:
     for at, column in enumerate(columns):
-        columns[at] = device.adopt(column)
+        columns[at] = device.adopt(read(column))
     distinct = distinct_in(device.xp, (column.astype(dtype, copy=False) for column in columns))
     for at, column in enumerate(columns):
         ranks = device.xp.searchsorted(distinct, column.astype(dtype, copy=False))
@@ -103,15 +105,17 @@ def _rank_by_sorting(device: Device, columns: list[Any], dtype: np.dtype[Any]) -
 
 
 def _rank_by_bits(threads: Threads, columns: list[HostArray], seen: RankedSet) -> pa.Array:
-    for column in columns:
+    for column in threads.stream(read, columns) if any(map(is_on_disk, columns)) else columns:
         seen.add(column)
     members = seen.members()
     dtype = index_dtype(len(members))
 
-    def rank(at: int) -> None:
-        column = columns[at]
+    def ranks_of(column: HostArray) -> HostArray:
         reusable = column.dtype == dtype and column.flags.writeable
-        columns[at] = seen.rank(column, column if reusable else np.empty(len(column), dtype))
+        return seen.rank(column, column if reusable else np.empty(len(column), dtype))
+
+    def rank(at: int) -> None:
+        columns[at] = changed(columns[at], ranks_of, dtype)
 
     threads.map(rank, range(len(columns)))
     return to_arrow(members)
@@ -123,8 +127,8 @@ def _rank_by_hashing(device: CpuDevice, columns: list[HostArray], dtype: np.dtyp
     salt, table, count = np.uint64(secrets.randbits(64)), np.zeros((1, 2), np.uint64), 0
     dtype_of_codes = index_dtype(sum(map(len, columns)) + 1)
     for at, column in enumerate(columns):
-        keys = read_only(np.ascontiguousarray(column, dtype).view(np.uint64))
-        codes = columns[at] = np.empty(len(keys), dtype_of_codes)
+        keys = read_only(np.ascontiguousarray(read(column), dtype).view(np.uint64))
+        codes = np.empty(len(keys), dtype_of_codes)
         # All threads look up the known keys, which are most, and then one adds the others.
         device.threads.split(
             partial(_look_up, keys, salt, table, codes), len(keys), _KEYS_PER_THREAD
@@ -138,6 +142,7 @@ def _rank_by_hashing(device: CpuDevice, columns: list[HostArray], dtype: np.dtyp
         added = np.empty(len(missing), dtype_of_codes)
         count = _encode(read_only(keys[missing]), salt, table, count, added)
         codes[missing] = added
+        columns[at] = kept_like(column, codes)
     members = _members(table, count)[1:]
     del table
     order = argsort(members ^ np.uint64(2**63 * (dtype == np.int64)))
@@ -184,13 +189,22 @@ def _encode(
 def _rank_text(device: CpuDevice, columns: list[Any]) -> pa.Array:
     """Have each thread dictionary-encode some of the columns, then merge and sort the words."""
     filled, n_threads = [at for at, one in enumerate(columns) if len(one)], device.threads.count
-    groups = [filled[start::n_threads] for start in range(min(n_threads, len(filled)))]
+    n_groups = 1 if any(map(is_on_disk, columns)) else min(n_threads, len(filled))
+    groups = [filled[start::n_groups] for start in range(n_groups)]
 
     def encode(group: list[int]) -> pa.Array:
-        encoded = pa.chunked_array([columns[at] for at in group]).dictionary_encode().chunks
-        for at, chunk in zip(group, encoded, strict=True):
-            columns[at] = to_numpy(chunk.indices)
-        return encoded[-1].dictionary
+        # The words so far come first, so they keep their codes while more are read from disk.
+        words, waiting, n_bytes = empty_ids(TEXT), [], 0
+        for at in group:
+            waiting.append(at)
+            n_bytes += columns[at].nbytes * is_on_disk(columns[at])
+            if at == group[-1] or n_bytes > max(_TEXT_AT_ONCE, 2 * words.nbytes):
+                chunks = pa.chunked_array([words, *(read(columns[one]) for one in waiting)])
+                chunks = chunks.dictionary_encode().chunks[-len(waiting) :]
+                for one, chunk in zip(waiting, chunks, strict=True):
+                    columns[one] = kept_like(columns[one], to_numpy(chunk.indices))
+                words, waiting, n_bytes = chunks[-1].dictionary, [], 0
+        return words
 
     merged = pa.chunked_array(device.threads.map(encode, groups)).dictionary_encode().chunks
     distinct = merged[-1].dictionary

@@ -13,12 +13,14 @@ import numpy as np
 from distgraph._errors import InputError
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
+from distgraph.devices._files import is_on_disk, read
 from distgraph.devices._segments import pieces_of
 from distgraph.engine._ghosts import receive_arrays, send_arrays
 from distgraph.graph._partition import index_dtype
 from distgraph.ingest._build import Loading
 from distgraph.ingest._csr import Edges
 from distgraph.ingest._merge import merge_rows
+from distgraph.ingest._stash import bytes_on_host
 
 _N_MARKS = 1 << 16
 
@@ -32,24 +34,24 @@ def sum_repeats(loading: Loading, device: Device, edges: deque[Edges], n_vertice
     # Between rows and columns that are separate vertices, each edge has only one direction.
     xp, wide, narrow = device.xp, index_dtype(2 * n_vertices), index_dtype(n_vertices)
     for _ in range(len(edges)):
-        part = edges.popleft()
+        part = (old := edges.popleft()).read()
         is_marked = marks[part.sources & (len(marks) - 1)]
         if device.count(is_marked) < len(is_marked):
-            edges.append(part.kept(xp, ~is_marked))
+            edges.append(part.kept(xp, ~is_marked).kept_like(old))
         part = part.kept(xp, is_marked)
         ends = part.sources.astype(wide), part.targets.astype(wide) + wide(n_vertices)
-        summed.append(Edges(*ends, part.weights))
+        summed.append(Edges(*ends, part.weights).kept_like(old))
     rows, *_, doubts = merge_rows(loading, device, summed, 2 * n_vertices, "sum")
     for doubt in doubts:
         if doubt.concerns == "weights":
             raise InputError(str(doubt.message))
     n_rows = min(max(n_vertices - rows.start, 0), len(rows.indptr) - 1)
-    for piece in pieces_of(int(rows.indptr[n_rows])):
+    keep = loading.stash.write if is_on_disk(rows.columns) else loading.stash.keep
+    for piece in pieces_of(int(rows.indptr[n_rows]), rows.columns):
         sources = xp.searchsorted(rows.indptr, xp.arange(piece.start, piece.stop), "right")
-        ends = sources + (rows.start - 1), rows.columns[piece] - wide(n_vertices)
-        edges.append(
-            Edges(ends[0].astype(narrow), ends[1].astype(narrow), rows.weights[piece].copy())
-        )
+        ends = sources + (rows.start - 1), read(rows.columns[piece]) - wide(n_vertices)
+        columns = *(end.astype(narrow) for end in ends), read(rows.weights[piece]).copy()
+        edges.append(Edges._make(map(keep, columns)))
 
 
 def _rows_with_repeats(loading: Loading, device: Device, edges: deque[Edges]) -> HostArray:
@@ -64,8 +66,11 @@ def _rows_with_repeats(loading: Loading, device: Device, edges: deque[Edges]) ->
             a[1] < b[0] for a, b in pairwise(ordered)
         ):
             return np.zeros(1, bool)
-    loading.budget.require_on(device, 24 * sum(len(part.sources) for part in edges))
-    keys = xp.concatenate([xp.empty(0, np.uint64), *(_keys(part, 0) for part in edges)])
+    needed, on_cpu = 24 * sum(len(part.sources) for part in edges), device.name == "cpu"
+    loading.budget.require_on_gpu(device, needed)
+    if loading.budget.check(needed * on_cpu, bytes_on_host(*chain(*edges))).is_any_short:
+        return np.ones(1, bool)
+    keys = xp.concatenate([xp.empty(0, np.uint64), *(_keys(part.read(), 0) for part in edges)])
     keys.sort()
     if (n_workers := exchange.n_workers) > 1:
         sample = device.get(keys[:: len(keys) // n_workers + 1])
@@ -82,6 +87,7 @@ def _rows_with_repeats(loading: Loading, device: Device, edges: deque[Edges]) ->
 
 def _span(device: Device, major: int, edges: Edges) -> tuple[int, ...]:
     """Return the first and last key of some entries if they rise strictly, or else nothing."""
+    edges = edges._replace(weights=np.empty(0)).read()
     if device.count(edges[major][1:] < edges[major][:-1]):
         return ()
     keys = _keys(edges, major)

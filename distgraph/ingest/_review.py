@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from distgraph._errors import InputError, option
 from distgraph._types import HostArray
 from distgraph.devices._device import Device
+from distgraph.devices._files import read
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._arrow import text_scalar, to_arrow, to_mask
 from distgraph.graph._doubts import TWO_TABLES, Doubt
@@ -66,7 +67,7 @@ class Review:
             side, first = doubt.subject
             columns = ends[side] if self._bipartite else [*ends[0], *ends[1]]
             text = (one for one in columns if getattr(one, "type", None) == pa.large_string())
-            is_end = any(pc.equal(one, text_scalar(first)).true_count for one in text)
+            is_end = any(pc.equal(read(one), text_scalar(first)).true_count for one in text)
             self._confirm([] if self._exchange.allreduce(is_end, any) else [doubt])
 
     def check_ids(self, ids: pa.Array, may_stray: bool) -> None:
@@ -91,23 +92,26 @@ class Review:
         ends = [part.sources for part in edges], [part.targets for part in edges]
         for doubt in self._suspected("no end listed"):
             own = ends[doubt.subject] if self._bipartite else ends[0] + ends[1]
-            vertices = [*map(device.adopt, listed[doubt.subject])]
+            vertices = [device.adopt(read(column)) for column in listed[doubt.subject]]
             n_listed = exchange.allreduce_sum(sum(map(len, vertices)))
             is_apart = unshared(exchange, device, vertices, own) is not None
             self._confirm([doubt] if is_apart and n_listed > 1 and n_read else [])
         if source.layout != "edges" and self._options.reads_weights:
-            above = sum(device.count(part.sources < part.targets) for part in edges)
-            below = sum(device.count(part.sources > part.targets) for part in edges)
+            above = below = 0
+            for sources, targets in zip(*(map(read, some) for some in ends), strict=True):
+                above += device.count(sources < targets)
+                below += device.count(sources > targets)
             self._n_above, self._n_below = exchange.allreduce_sum(np.array([above, below])).tolist()
         if source.shape or self._bipartite or not source.is_directed:
             return None
-        if (sources := unshared(exchange, device, *ends)) is None:
+        if (apart := unshared(exchange, device, *ends)) is None:
             self._confirm(self._suspected(TWO_TABLES))
-        return sources
+        return apart
 
-    def conclude(self, merged: Merged, n_read: int, n_declared: int, n_merged: int) -> Notes:
-        """Return the notes, with what the counts show. ``n_merged`` entries went into the rows."""
+    def conclude(self, merged: Merged, n_read: int, n_declared: int) -> Notes:
+        """Return the notes, with what the counts show."""
         source, options, notes = self._source, self._options, self.notes
+        notes.loops = merged.n_loops
         notes.repeats = n_read - notes.filtered - notes.loops - merged.n_edges
         if source.check_counts:
             as_listed = not (options.filters or options.induced or self._bipartite)
@@ -117,7 +121,7 @@ class Review:
             if doubt.subject > 1 and (n_read - 1 == doubt.subject or is_twice):
                 self._confirm([doubt])
         if options.bipartite is None and not self._bipartite and source.is_directed:
-            is_symmetric = n_merged == 2 * merged.n_edges and not merged.has_unequal_repeats
+            is_symmetric = merged.n_entries == 2 * merged.n_edges and not merged.has_unequal_repeats
             notes.doubts += self._doubts_of_sides(n_read, is_symmetric)
         if options.reads_weights and not options.costs:
             notes.doubts += self._doubts_of_costs(merged, n_read, n_declared)

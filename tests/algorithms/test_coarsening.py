@@ -63,9 +63,13 @@ def test_two_levels_are_the_oracle_s(graph, plain, case, distance, capacity):
 @pytest.mark.parametrize(("weight", "pairs"), [(-5e-324, []), (0.0, [[0, 1]]), (5e-324, [[0, 1]])])
 def test_a_quotient_that_underflows_keeps_its_sign(device, capacity, weight, pairs):
     with negative_weights_allowed():
-        graph = dg.load(([0, 2, 1], [1, 3, 2], [1.0, 1.0, weight]), device=device)
+        ends = [0, 2, 4, 6, 1, 5], [1, 3, 5, 7, 2, 6]
+        graph = dg.load((*ends, [1.0, 1.0, 1.0, 1.0, weight, 0.5]), device=device)
         coarse = graph.contract(dg.match(graph))
-        assert dg.match(coarse, normalize=True, capacity=capacity).pairs.tolist() == pairs
+        assert dg.match(coarse, normalize=True, capacity=capacity).pairs.tolist() == [
+            *pairs,
+            [2, 3],
+        ]
 
 
 @pytest.mark.parametrize("workers", [1, 3])

@@ -111,7 +111,9 @@ def test_the_commands_colour_and_verify_stars(cli):
     assert "not supported together" in cli("color", "edges.csv", "--star", "--balance").err
 
 
-@on_every_layer(st.sampled_from(["fast", "best"]), examples=(30, 5), vertices=(60, 40))
+@on_every_layer(
+    st.sampled_from(["fast", "best"]), examples=(30, 5), vertices=(60, 40), memories=[None]
+)
 def test_balance_at_distance_two_is_one_answer(graph, plain, case, effort):
     options = {"distance": 2, "effort": effort, "seed": case["seed"]}
     few = {"algorithms.coloring._balance.STEPS": 5, "algorithms.coloring._refine.PASSES": 1}

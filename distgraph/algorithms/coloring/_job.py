@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from distgraph._errors import option
 from distgraph._types import DeviceArray
 from distgraph.algorithms.coloring._balance import balanced
 from distgraph.algorithms.coloring._greedy import first_fit
@@ -14,6 +15,7 @@ from distgraph.algorithms.coloring._speculative import speculate
 from distgraph.engine._job import Arrays
 from distgraph.engine._memory import GPU_SORTING, Footprint
 from distgraph.engine._run import Run
+from distgraph.primitives.distance2._sliced import square_of
 from distgraph.primitives.distance2._square import Square
 from distgraph.primitives.order._order import Order, vertex_order
 from distgraph.primitives.order._priority import by_priority
@@ -21,6 +23,11 @@ from distgraph.primitives.order._priority import by_priority
 
 class ColoringJob(ColoringOptions):
     """The search for one colouring."""
+
+    @property
+    def needs_rows(self) -> str | None:
+        """Balancing at distance 2 reads the rows of a vertex's neighbours too."""
+        return f"{option('balance', True)} at distance 2" if self.balance and self.is_far else None
 
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the step that takes the most."""
@@ -37,7 +44,7 @@ class ColoringJob(ColoringOptions):
 
     def solve(self, run: Run) -> Arrays:
         """Return the colour of each owned vertex, which is -1 on a side that takes no part."""
-        square = Square(run, run.side, self.star) if self.is_far else None
+        square = square_of(run, run.side, self.star) if self.is_far else None
         # A star colouring goes by plain degrees, which takes a hub before its neighbours.
         needs_degrees = (self.order == "degree" or self.refines) and not self.star
         degrees = square.degrees() if square and needs_degrees else None

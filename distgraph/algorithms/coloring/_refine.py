@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
-from distgraph.devices._jit import kernel
+from distgraph.devices._jit import kernel, unsigned
 from distgraph.engine._run import Run
 from distgraph.graph._block import Block, arcs_of
 from distgraph.primitives.distance2._square import Square
@@ -100,6 +100,7 @@ def _discount(block: Block, low: int, high: int, leaving: HostArray, remaining: 
         if leaving[v]:
             begin, end = arcs_of(block, v)
             for arc in range(begin, end):
-                remaining[block.neighbors[arc]] -= 1
+                neighbor = block.neighbors[arc]
+                remaining[neighbor] -= unsigned(neighbor - low) < unsigned(high - low)
         elif len(leaving) > high - low and remaining[v]:
             remaining[v] -= sum_over_ghosts(block, v, leaving)

@@ -42,6 +42,12 @@ class BoundJob(Job):
     n_rows: int | None
     """The number of rows, if the graph is bipartite."""
     has_capacities: bool
+    reads_weights = True
+
+    @property
+    def kept_per_arc(self) -> int:
+        """Capacities, and the bound from each side, need a flag for each arc."""
+        return int(self.has_capacities or self.n_rows is not None)
 
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the duals and their sums."""

@@ -15,8 +15,9 @@ from functools import partial
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
-from distgraph.algorithms.matching._block import MatchingBlock, Setup
+from distgraph.algorithms.matching._block import UNMATCHED, MatchingBlock, Setup
 from distgraph.algorithms.matching._cpu import CpuMatching
+from distgraph.algorithms.matching._slices import edge_slices
 from distgraph.algorithms.matching._variants import VARIANTS, variant_for
 from distgraph.devices._jit import allocating_kernel, prefetch, signed
 from distgraph.devices._radix import argsort
@@ -37,11 +38,28 @@ def greedy_matching(
     ``taken`` is a local array that says which vertices to leave out. With no ``seed``, ties go by
     index.
     """
+    if run.shard.slicing:
+        return _in_slices(run, seed, variant, taken)
     shard, solver = run.shard, _SuitorSolver(run, seed, variant, taken)
     run.settle(solver)
     pairs = shard.device.run_all([block.pairs for block in solver.blocks])
     mates = shard.joined([own[0] for own in pairs], np.int64)
     return mates, shard.joined([own[1] for own in pairs], np.float64)
+
+
+def _in_slices(
+    run: Run, seed: int | None, variant: str, taken: DeviceArray | None
+) -> tuple[DeviceArray, DeviceArray]:
+    shard, xp = run.shard, run.shard.device.xp
+    is_free = shard.degrees > 0 if taken is None else (shard.degrees > 0) & ~taken
+    mates, weights = xp.full(shard.n_owned, UNMATCHED, np.int64), xp.zeros(shard.n_owned)
+    for part in edge_slices(run, is_free, seed, minimizes=False):
+        new_mates, new_weights = greedy_matching(part, seed, variant)
+        paired = xp.flatnonzero(new_mates != UNMATCHED)
+        mates[paired], weights[paired] = new_mates[paired], new_weights[paired]
+        del new_mates, new_weights, paired
+        shard.set_owned(is_free, shard.owned(is_free) & (mates == UNMATCHED))
+    return mates, weights
 
 
 class _SuitorSolver:

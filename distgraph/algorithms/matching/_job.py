@@ -20,6 +20,11 @@ from distgraph.engine._run import Run
 class MatchingJob(MatchingOptions):
     """The search for one matching."""
 
+    @property
+    def kept_per_arc(self) -> int:
+        """Capacities need a flag for each arc, and refining them a second one and other weights."""
+        return 8 * self.normalize + (0 if self.is_plain else 19 if self.refines else 1)
+
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the step that takes the most, with what it keeps for arcs on top."""
         if not self.is_plain:

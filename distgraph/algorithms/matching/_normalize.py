@@ -1,24 +1,26 @@
 """Ordering the edges of a coarse graph by their weight over the product of their ends' masses."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from distgraph._types import DeviceArray, HostArray
 from distgraph.algorithms.matching._block import UNMATCHED
-from distgraph.algorithms.matching._weights import PROGRAM
-from distgraph.devices._jit import kernel, read_only
+from distgraph.algorithms.matching._weights import PROGRAM, with_weights
+from distgraph.devices._jit import kernel
 from distgraph.graph._block import Block, arc_to, arcs_of
 from distgraph.graph._shard import Shard
-from distgraph.primitives.rows._rows import PerBlock, RowStep
+from distgraph.primitives.rows._rows import RowStep
 
 
 def with_divided_weights(shard: Shard) -> Shard:
     """Return the shard of a coarse graph with each weight divided by its ends' masses."""
-    divided = [shard.device.xp.empty(len(block.neighbors), np.float64) for block in shard.blocks]
-    RowStep(_divide_weights, PROGRAM)(shard, shard.masses, PerBlock(divided))
-    pairs = zip(shard.blocks, map(read_only, divided), strict=True)
-    return replace(shard, blocks=[block._replace(weights=own) for block, own in pairs])
+    device, masses = shard.device, shard.by_block(shard.masses)
+
+    def divide(number: int, arcs: slice, block: Block) -> DeviceArray:
+        divided = device.xp.empty(len(block.neighbors), np.float64)
+        RowStep(_divide_weights, PROGRAM).on_block(device, block, masses[number], divided)
+        return divided
+
+    return with_weights(shard, divide)
 
 
 def pair_weights(shard: Shard, mates: DeviceArray) -> DeviceArray:

@@ -12,7 +12,7 @@ from distgraph.devices._floats import descending_keys, nearest_float
 from distgraph.engine._job import Arrays
 from distgraph.engine._memory import Footprint
 from distgraph.engine._run import Run
-from distgraph.primitives.distance2._square import Square
+from distgraph.primitives.distance2._sliced import square_of
 from distgraph.primitives.order._order import vertex_order
 from distgraph.primitives.order._priority import by_priority
 
@@ -31,7 +31,7 @@ class SetJob(SetOptions):
 
     def solve(self, run: Run) -> Arrays:
         """Return whether each owned vertex is inside and, with ``assign``, its representative."""
-        square = Square(run, run.side) if self.is_far else None
+        square = square_of(run, run.side) if self.is_far else None
         shard, priorities = run.shard, run.values.get("priority")
         if "value" in run.values:
             ratios = run.values["value"] / (shard.device.get(shard.owned(shard.degrees)) + 1.0)

@@ -121,6 +121,7 @@ class Plugin(WorkerPlugin):
         exchange = DaskExchange(self._pool, address, addresses, job_id, job) if addresses else None
         if exchange:
             exchange.memory_limit = _compat.memory_limit(self._worker)
+            exchange.local_folder = self._worker.local_directory
 
         def work() -> bytes | Failure:
             try:

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from io import FileIO
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from distgraph._errors import InputError
 from distgraph._secrets import without_secrets
-from distgraph._types import HostArray
+from distgraph.devices._files import ArrayFile, FileArray
 from distgraph.graph._doubts import NEGATIVE, TWO_TABLES, Doubt
 from distgraph.graph._ids import IS_SOURCE, WEIGHT, IdScheme
 from distgraph.graph._partition import index_dtype
@@ -111,10 +112,10 @@ class Manifest:
         stop = min(start + CHECKED_BYTES, self.file_sizes[array])
         return (folder / self.file_of(array)).read(start, stop)
 
-    def mapped(self, folder: Place, array: str) -> HostArray:
-        """Return an array of a store on a disk, memory-mapped and read-only."""
-        (dtype, length), path = self.arrays[array], (folder / self.file_of(array)).path
-        return np.asarray(np.memmap(str(path), dtype, "r")) if length else np.empty(0, dtype)
+    def on_disk(self, folder: Place, name: str, low: int = 0, high: int | None = None) -> FileArray:
+        """Return ``low:high`` of an array of a store on a disk, without reading it."""
+        (dtype, length), path = self.arrays[name], str((folder / self.file_of(name)).path)
+        return FileArray(ArrayFile(FileIO(path), path), dtype, 0, length)[low:high]
 
     def encoded(self) -> bytes:
         """Return the content of the manifest file, with the version and a checksum."""

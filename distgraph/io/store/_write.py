@@ -11,6 +11,8 @@ from typing import IO, Any
 import numpy as np
 
 from distgraph._types import HostArray
+from distgraph.devices._cpu import on_host
+from distgraph.devices._files import read
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, Team, WorkerLocal
 from distgraph.graph._arrow import text_buffers, to_numpy
@@ -23,7 +25,7 @@ from distgraph.io.places._place import Draft, Place
 from distgraph.io.store import _manifest
 from distgraph.io.store._manifest import MANIFEST, STORE_FOLDER, Manifest, stored_doubts
 
-_PIECE = 1 << 21
+_PIECE = 1 << 20
 _PAGE_BYTES = 1 << 20
 """A network file system may write back whole pages, so two workers never write in one at once."""
 
@@ -182,19 +184,21 @@ def _ranges(
     def row_ends() -> Iterator[HostArray]:
         before = arcs_before
         for block in shard.blocks:
-            yield from (get(block.indptr[1:][part]) + before for part in _parts(block.n_owned))
+            yield from (on_host(piece) + before for piece in _pieces(block.indptr[1:]))
             before += len(block.neighbors)
 
-    arcs = [(block, part) for block in shard.blocks for part in _parts(len(block.neighbors))]
+    def neighbors() -> Iterator[HostArray]:
+        for block in shard.blocks:
+            indices = get(block.indices) if shard.slicing else block.indices
+            yield from (on_host(indices[local]) for local in _pieces(block.neighbors))
+
     ranges: dict[str, tuple[int, Iterable[HostArray]]] = {
         "indptr": (ids.start + 1, row_ends()),
-        "neighbors": (
-            arcs_before,
-            (get(block.indices[block.neighbors[part]]) for block, part in arcs),
-        ),
+        "neighbors": (arcs_before, neighbors()),
     }
     if manifest.weighted:
-        ranges["weights"] = (arcs_before, (get(block.weights[part]) for block, part in arcs))
+        weights = (on_host(piece) for block in shard.blocks for piece in _pieces(block.weights))
+        ranges["weights"] = (arcs_before, weights)
     if ids.scheme.is_text:
         offsets, text = text_buffers(ids.listed)
         ranges["id_offsets"] = (ids.start + 1, [offsets[1:] - offsets[0] + text_before])
@@ -207,5 +211,5 @@ def _ranges(
     return {name: (start, iter(pieces)) for name, (start, pieces) in ranges.items()}
 
 
-def _parts(length: int) -> list[slice]:
-    return [slice(start, start + _PIECE) for start in range(0, length, _PIECE)]
+def _pieces(array: Any) -> Iterator[Any]:
+    return (read(array[start : start + _PIECE]) for start in range(0, len(array), _PIECE))

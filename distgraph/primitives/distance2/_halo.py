@@ -75,7 +75,7 @@ def _with_ghost_rows(
     for narrow, (own_starts, own_lengths, start) in zip(shard.blocks, rows, strict=True):
         arcs = device.gather_segments(columns, own_starts, own_lengths)
         own_rows = Rows(int(start), narrow.indptr, arcs, xp.empty(0))
-        wide = make_block(own_rows, shard.n_vertices, device)
+        wide = make_block(own_rows, shard.n_vertices, device, known=narrow.indices)
         local_lengths = xp.zeros(wide.n_local, np.int64)
         local_lengths[xp.searchsorted(wide.indices, narrow.indices)] = own_lengths
         offsets = device.offsets_of(local_lengths)

@@ -36,11 +36,14 @@ class Square:
     """
 
     def __init__(self, run: Run, side: range | None = None, is_star: bool = False) -> None:
-        count, self._is_star = run.shard.n_vertices, is_star
-        self._run, self._side = run, range(count) if side is None else side
-        centers = self._side
+        self._run, self._given_side, self._is_star = run, side, is_star
+        self._side = range(run.shard.n_vertices) if side is None else side
+        self._widen()
+
+    def _widen(self) -> None:
+        run, side, centers = self._run, self._given_side, self._side
         if side is not None:
-            centers = range(side.start) if side.start else range(side.stop, count)
+            centers = range(side.start) if side.start else range(side.stop, run.shard.n_vertices)
         run.shard, *self.nets = add_ghost_layer(run.exchange, run.shard, centers, run.footprint)
 
     def degrees(self, among: DeviceArray = None) -> DeviceArray:

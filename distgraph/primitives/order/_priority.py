@@ -29,12 +29,12 @@ def by_priority(run: Run, order: Order, priorities: HostArray | None) -> Order:
         shard.owned(listed_ranks(device, order)),
     ]
     ranks = shard.local_array(0, np.uint64)
-    shard.set_owned(ranks, _positions(run.exchange, device, keys))
+    shard.set_owned(ranks, positions_of(run.exchange, device, keys))
     run.update_ghosts(ranks)
     return order.with_ranks(ranks)
 
 
-def _positions(exchange: Exchange, device: Device, keys: list[DeviceArray]) -> DeviceArray:
+def positions_of(exchange: Exchange, device: Device, keys: list[DeviceArray]) -> DeviceArray:
     """Return the rank of each vertex's keys among all workers'. Ties go by index."""
     in_order, positions = device.lexsort(*keys), device.xp.empty(len(keys[0]), np.uint64)
     if exchange.n_workers == 1:

@@ -26,11 +26,11 @@ def neighbor_maxima(run: Run, values: DeviceArray, wanted: DeviceArray) -> Devic
 
 
 def labelled_arcs(shard: Shard, labels: DeviceArray) -> Iterator[list[DeviceArray]]:
-    """Yield, for each block, the ends' labels and the weights of the arcs to a higher label."""
-    device, xp = shard.device, shard.device.xp
-    for block, own in zip(shard.blocks, shard.by_block(labels), strict=True):
+    """Yield, for each part, the ends' labels and the weights of the arcs to a higher label."""
+    device, xp, views = shard.device, shard.device.xp, shard.by_block(labels.astype(np.int64))
+    for number, _, block in shard.parts():
         cursors = xp.zeros(block.n_local, np.int64)
-        wide, step = own.astype(np.int64), RowStep(_list_rising_arcs, PROGRAM)
+        wide, step = views[number], RowStep(_list_rising_arcs, PROGRAM)
         none = [xp.empty(0, kind) for kind in (np.int64, np.int64, np.float64)]
         if len(block.neighbors):
             step.on_block(device, block, wide, np.False_, cursors, *none)

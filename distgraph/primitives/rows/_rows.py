@@ -4,6 +4,7 @@ Such a step gives one answer on any blocks and threads. ``rows.cuh`` is the CUDA
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
@@ -16,6 +17,7 @@ import numpy as np
 from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._cuda import CudaDevice, Program
 from distgraph.devices._device import Device
+from distgraph.devices._files import is_on_disk, read
 from distgraph.devices._jit import inline, unsigned
 from distgraph.graph._block import Block, arcs_of
 from distgraph.graph._shard import Shard
@@ -33,7 +35,7 @@ class Whole(NamedTuple):
 
 
 class PerBlock(NamedTuple):
-    """An argument with an array for each block, such as one with an entry for each arc."""
+    """An argument with an array for each block's arcs, as `Shard.arc_arrays` makes them."""
 
     arrays: list[DeviceArray]
 
@@ -54,9 +56,18 @@ class RowStep:
     """Whether threads may share a block on the CPU."""
 
     def __call__(self, shard: Shard, *args: Any) -> None:
+        if not shard.slicing:
+            columns = (by_block(shard, arg) for arg in args)
+            self._run(shard, [*zip(shard.blocks, *columns, strict=True)])
+            return
+        for number, arcs, part in shard.parts():
+            with ExitStack() as stack:
+                views = (_for_slice(shard, arg, number, arcs, stack) for arg in args)
+                self._run(shard, [(part, *views)])
+
+    def _run(self, shard: Shard, calls: list[tuple[Any, ...]]) -> None:
+        """Run the step on each block in ``calls``, with the arguments that follow it there."""
         device = shard.device
-        columns = (by_block(shard, arg) for arg in args)
-        calls = list(zip(shard.blocks, *columns, strict=True))
         if isinstance(device, CudaDevice):
             for block, *own in calls:
                 self.on_block(device, block, *own)
@@ -119,6 +130,25 @@ def by_block(shard: Shard, arg: Any) -> list[Any]:
     if isinstance(arg, tuple):
         return [type(arg)(*own) for own in zip(*(by_block(shard, one) for one in arg), strict=True)]
     return shard.by_block(arg)
+
+
+@contextmanager
+def editing(device: Device, array: Any) -> Iterator[DeviceArray]:
+    """Yield an array on the device. If it lies on the host or in a file, write the copy back."""
+    if not (is_on_disk(array) or (isinstance(array, np.ndarray) and device.name == "gpu")):
+        yield array
+        return
+    yield (copy := device.put(read(array)))
+    array[:] = device.get(copy)
+
+
+def _for_slice(shard: Shard, arg: Any, number: int, arcs: slice, stack: ExitStack) -> Any:
+    """Return the view of an argument for a slice of one block. It is valid until ``stack`` ends."""
+    if isinstance(arg, PerBlock):
+        return stack.enter_context(editing(shard.device, arg.arrays[number][arcs]))
+    if isinstance(arg, tuple) and not isinstance(arg, Whole):
+        return type(arg)(*(_for_slice(shard, one, number, arcs, stack) for one in arg))
+    return by_block(shard, arg)[number]
 
 
 def _ranges(block: Block, threads: int) -> Iterator[tuple[int, int]]:

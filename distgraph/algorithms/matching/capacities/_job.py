@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from distgraph._types import DeviceArray
 from distgraph.algorithms.matching._block import UNMATCHED
 from distgraph.algorithms.matching._options import MatchingOptions
 from distgraph.algorithms.matching._refine import Augmenter
+from distgraph.algorithms.matching._weights import with_weights
 from distgraph.algorithms.matching.capacities._greedy import Pairing
 from distgraph.algorithms.matching.capacities._prices import as_gains, guided
 from distgraph.devices._floats import nearest_float
-from distgraph.devices._jit import read_only
 from distgraph.engine._memory import Footprint
 from distgraph.engine._run import Run
+from distgraph.graph._block import Block
 
 FOOTPRINT = Footprint(96, 80, arc=40)
 """At worst, every arc is taken, or waits for a window."""
@@ -58,18 +60,18 @@ def _augmented(pairing: Pairing, room: DeviceArray, seed: int) -> Pairing:
     shard.set_owned(mates, pairing.arrays(shard, by_vertex=True)["mate"])
     for is_reversed in (False, True, False):
         slope, offset = (-scale, 2 * REWARDS[-1] - shift) if is_reversed else (scale, shift)
-        blocks = [
-            one._replace(weights=read_only(one.weights * slope + offset)) for one in shard.blocks
-        ]
-        augmenter = Augmenter(replace(run, shard=replace(shard, blocks=blocks)), mates)
+        gains = with_weights(shard, partial(_scaled, slope, offset))
+        augmenter = Augmenter(replace(run, shard=gains), mates)
         augmenter.improve(seed)
         mates = augmenter.mates
     larger = Pairing(run, room * (mates == UNMATCHED), seed, minimizes=True)
-    views = zip(shard.blocks, shard.by_block(mates), larger.state.taken.arrays, strict=True)
-    for block, own, taken in views:
-        paired = xp.flatnonzero(own[block.first : block.stop] != UNMATCHED) + block.first
-        taken[block.arcs_to(xp, paired, own[paired], shard.largest_degree)] = True
+    paired = xp.flatnonzero((own := shard.owned(mates)) != UNMATCHED)
+    larger.mark(paired + int(shard.block_bounds[0]), own[paired])
     return larger.complete()
+
+
+def _scaled(slope: float, offset: float, number: int, arcs: slice, block: Block) -> DeviceArray:
+    return block.weights * slope + offset
 
 
 def room_of(run: Run) -> DeviceArray:

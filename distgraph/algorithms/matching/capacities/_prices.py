@@ -29,7 +29,7 @@ def weight_range(run: Run) -> tuple[float, float]:
     """Return the lowest and the highest weight on all workers."""
     own = [
         (float(block.weights.min()), float(block.weights.max())) if len(block.weights) else (1, 1)
-        for block in run.shard.blocks
+        for *_, block in run.shard.parts(on_cpu=bool(run.shard.slicing))
         if len(block.neighbors)
     ]
     every = [weight for some in run.exchange.allgather(own) for pair in some for weight in pair]
