@@ -1,5 +1,6 @@
 """How much more memory this process may take before the system stops it."""
 
+import ctypes
 import socket
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def is_in_memory(folder: str) -> bool:
 def release_freed() -> None:
     """Give the system the memory that Arrow's and C's allocators keep after it was freed."""
     pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it, or needs it.
+        trim(0)
 
 
 def shown_bytes(count: float) -> str:

@@ -7,14 +7,16 @@ usual and appended to the rows' files. A bucket that is too large by itself is c
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from distgraph._types import HostArray
 from distgraph.devices._files import ArrayFile, Spool
+from distgraph.devices._memory import release_freed
 from distgraph.devices._segments import FILE_PIECE, offsets_of
-from distgraph.devices._threads import Threads
+from distgraph.devices._threads import Threads, one_ahead
 from distgraph.graph._partition import Rows, index_dtype
 from distgraph.ingest._csr import Edges, RowBuckets, RowBuilder
 
@@ -22,24 +24,26 @@ _MOST_FILES = 32
 _FINER_BITS = 8
 
 
-class DiskRowBuilder:
-    """A `RowBuilder` that holds at most ``n_arcs`` arcs at once, or else those of one row.
+class Workspace(NamedTuple):
+    """What a builder may use, and whom it tells."""
 
-    It calls ``before_range(done, next)`` with the arcs that it has sorted, and that it takes next.
-    """
+    n_arcs: int
+    """The most arcs in a range, unless it is one row. Two ranges are in memory at a time."""
+    folder: str
+    require: Callable[[int], None]
+    """Raises unless there is room for a row with so many arcs."""
+    report: Callable[[float], None]
+    """Is told the share of the rows that is done."""
+
+
+class DiskRowBuilder:
+    """A `RowBuilder` whose arcs are on disk."""
 
     def __init__(
-        self,
-        buckets: RowBuckets,
-        low: int,
-        sizes: HostArray,
-        weighted: bool,
-        n_arcs: int,
-        folder: str,
-        before_range: Callable[[int, int], None],
+        self, buckets: RowBuckets, low: int, sizes: HostArray, weighted: bool, space: Workspace
     ) -> None:
         self._buckets, self._low, self._sizes, self._weighted = buckets, low, sizes, weighted
-        self._n_arcs, self._folder, self._before_range = n_arcs, folder, before_range
+        self._space, (n_arcs, folder, *_) = space, space
         self._lock, self.has_unequal_repeats = threading.Lock(), False
         before, self._cuts = offsets_of(sizes), [0]
         while (at := self._cuts[-1]) < len(sizes):
@@ -73,38 +77,49 @@ class DiskRowBuilder:
 
     def finish(self, threads: Threads, rule: str) -> Rows:
         """Return the sorted rows, whose arcs are on disk. Call it once."""
+        release_freed()  # The ranges would not reuse what the edges took.
         start, stop = self._buckets.rows_of(self._low, self._low + len(self._sizes))
         indptr = np.zeros(stop - start + 1, np.int64)
-        columns = Spool(self._folder, index_dtype(self._buckets.n_vertices))
-        weights, done = Spool(self._folder, np.float64), [0]
-        for part in self._parts(threads, rule, done):
+        columns = Spool(self._space.folder, index_dtype(self._buckets.n_vertices))
+        weights = Spool(self._space.folder, np.float64)
+        for part in self._parts(threads, rule):
             indptr[part.start - start :][: len(part.indptr)] = part.indptr + len(columns)
             columns.append(part.columns)
             weights.append(part.weights)
+            self._space.report((part.start + len(part.indptr) - 1 - start) / max(stop - start, 1))
             del part
         return Rows(start, indptr, columns.array(), weights.array())
 
-    def _parts(self, threads: Threads, rule: str, done: list[int]) -> Iterator[Rows]:
-        for (low, high), count in zip(pairwise(self._cuts), self._n_filed, strict=True):
-            filed, sizes = self._filed.popleft(), self._sizes[low:high]
-            pieces = [
-                Edges._make(column[:count][start : start + FILE_PIECE] for column in filed)
-                for start in range(0, count, FILE_PIECE)
-            ]
-            builder: RowBuilder | DiskRowBuilder
-            if (size := int(sizes.sum())) > self._n_arcs and self._buckets.shift:
-                builder = self._finer(self._low + low, pieces)
-            else:
-                self._before_range(done[0], size)
-                builder = RowBuilder(self._buckets, self._low + low, sizes, self._weighted)
-                done[0] += size
-            threads.map(builder.add, pieces)
-            del filed, pieces
+    def _parts(self, threads: Threads, rule: str) -> Iterator[Rows]:
+        steps = [partial(self._filled, threads, at) for at in range(len(self._filed))]
+        for builder in one_ahead(steps):
             if isinstance(builder, RowBuilder):
                 yield builder.finish(threads, rule)
             else:
-                yield from builder._parts(threads, rule, done)
+                yield from builder._parts(threads, rule)
             self.has_unequal_repeats |= builder.has_unequal_repeats
+
+    def _filled(self, threads: Threads, at: int) -> "RowBuilder | DiskRowBuilder":
+        """Return a builder that has the edges of the next range, which has this number."""
+        filed, count, (low, high) = (
+            self._filed.popleft(),
+            self._n_filed[at],
+            self._cuts[at : at + 2],
+        )
+        pieces = [
+            Edges._make(column[:count][start : start + FILE_PIECE] for column in filed)
+            for start in range(0, count, FILE_PIECE)
+        ]
+        is_large = (n_arcs := int(self._sizes[low:high].sum())) > self._space.n_arcs
+        if is_large and self._buckets.shift:
+            builder: RowBuilder | DiskRowBuilder = self._finer(self._low + low, pieces)
+        else:
+            self._space.require(n_arcs * is_large)
+            builder = RowBuilder(
+                self._buckets, self._low + low, self._sizes[low:high], self._weighted
+            )
+        threads.map(builder.add, pieces)
+        return builder
 
     def _finer(self, bucket: int, pieces: list[Edges]) -> "DiskRowBuilder":
         """Return a builder for one bucket's rows, in smaller buckets."""
@@ -112,5 +127,4 @@ class DiskRowBuilder:
         finer = self._buckets._replace(shift=max(self._buckets.shift - _FINER_BITS, 0))
         low, high = start >> finer.shift, -(-stop >> finer.shift)
         sizes = np.sum([finer.count_arcs(piece, low, high) for piece in pieces], axis=0)
-        rest = self._weighted, self._n_arcs, self._folder, self._before_range
-        return DiskRowBuilder(finer, low, sizes, *rest)
+        return DiskRowBuilder(finer, low, sizes, self._weighted, self._space)

@@ -216,7 +216,7 @@ class Budget:
         """Raise unless every worker can write so many bytes to scratch files."""
         require_scratch(self._exchange, needed, self._what, self.scratch)
 
-    def require_alone(self, n_bytes: float) -> None:
-        """Raise if so many bytes exceed the last check's room. One worker may call this alone."""
-        if n_bytes > max(self.room, UNCHECKED_BYTES):
-            raise too_large(self._what, n_bytes, self.room, "memory", self._exchange.n_workers)
+    def require_alone(self, needed: float, room: float) -> None:
+        """Raise if a need exceeds a room that a check found. One worker may call this alone."""
+        if needed > max(room, UNCHECKED_BYTES):
+            raise too_large(self._what, needed, room, "memory", self._exchange.n_workers)

@@ -25,7 +25,7 @@ from distgraph.graph._partition import (
 from distgraph.ingest._build import Loading, doubts_of_signs
 from distgraph.ingest._csr import Edges, RowBuckets, RowBuilder
 from distgraph.ingest._csr_cuda import CudaRowBuckets, CudaRowBuilder
-from distgraph.ingest._csr_disk import DiskRowBuilder
+from distgraph.ingest._csr_disk import DiskRowBuilder, Workspace
 from distgraph.ingest._memory import (
     GraphSize,
     merging,
@@ -35,7 +35,7 @@ from distgraph.ingest._stash import bytes_on_host
 
 EDGES_PER_STEP = 1 << 19
 """How many edges a worker sends in a step. It holds those of two steps at most."""
-_ARCS_AT_ONCE = 64, 1 << 26
+_ARCS_AT_ONCE = 64, 1 << 25
 """The fewest and the most arcs that are sorted at once, if not all fit."""
 
 
@@ -119,31 +119,30 @@ def _builder(
     size = GraphSize(buckets.n_vertices, n_edges, weighted)
     budget.require_on_gpu(device, needed)
     needed, sending = needed * on_cpu, sending_bytes(size, exchange.n_workers)
-    room = budget.check(needed, bytes_on_host(*chain(*edges)), sending)
+    room = budget.check(needed, held := bytes_on_host(*chain(*edges)), sending)
+    # Either builder empties `edges` before it sorts, but the one in memory takes its room first.
+    least, size_later = footprint.vertex * (stop - start) * on_cpu, room.size + held
+    on_disk = on_cpu and needed > size_later
     if room.is_any_short:
-        for _ in range(len(edges) * room.is_short):
+        for _ in range(len(edges) * (room.is_short and not on_disk)):
             edges.append(Edges._make(map(loading.stash.write, edges.popleft())))
-        room = budget.check(needed, bytes_on_host(*chain(*edges)), sending)
-    least, on_disk = footprint.vertex * (stop - start) * on_cpu, room.is_short and on_cpu
-    if room.is_any_short:
-        budget.require(least, bytes_on_host(*chain(*edges)), sending)
+        budget.require(max(least - held, 0), held, sending)
         stashed = sum(column.nbytes for column in chain(*edges) if is_on_disk(column))
         budget.require_disk(max(n_arcs * size.entry_bytes - stashed, 1) * on_disk)
     if not on_disk:
         return (RowBuilder if on_cpu else CudaRowBuilder)(buckets, low, sizes, weighted)
+
+    def require(count: int) -> None:
+        budget.require_alone(least + count * (footprint.arc + footprint.hub), size_later)
+
+    def report(share: float) -> None:
+        done, total = (shown_bytes(part * n_arcs * size.entry_bytes) for part in (share, 1))
+        exchange.report(Progress("loading", f"sorting the edges on disk, {done} of {total}", share))
+
     # A range may be one bucket, and sorting a bucket takes as much again.
-    each = footprint.arc + footprint.hub
-    at_once = int(np.clip((room.size - least) / each, *_ARCS_AT_ONCE))
-
-    def before_range(done: int, count: int) -> None:
-        if count > at_once:
-            budget.require_alone(least + count * each)
-        words = " of ".join(shown_bytes(one * footprint.arc) for one in (done, n_arcs))
-        exchange.report(
-            Progress("loading", f"sorting the edges on disk, {words}", done / max(n_arcs, 1))
-        )
-
-    return DiskRowBuilder(buckets, low, sizes, weighted, at_once, budget.scratch, before_range)
+    at_once = np.clip((size_later - least) / (2 * footprint.arc + footprint.hub), *_ARCS_AT_ONCE)
+    space = Workspace(int(at_once), budget.scratch, require, report)
+    return DiskRowBuilder(buckets, low, sizes, weighted, space)
 
 
 def _delivered(
