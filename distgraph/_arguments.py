@@ -1,12 +1,16 @@
 """Checks on users' arguments. Each returns the value, or raises an error that names the option."""
 
+import math
+import re
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 
 from distgraph._errors import InputError, spelt
 from distgraph._secrets import without_secrets
+
+_SIZE = re.compile(r"(?i)(\d+(?:\.\d+)?(?:e\+?\d+)?) ?(?:([kmgt])i?)?b?", re.ASCII)
 
 
 def refusal(name: str, expected: str, value: object) -> InputError:
@@ -27,6 +31,14 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
     if isinstance(value, Integral) and not isinstance(value, bool) and int(value) in allowed:
         return int(value)
     raise refusal(name, f"a whole number from {lowest} to {highest:,}", value)
+
+
+def byte_count(name: str, value: object, needs_unit: bool = False) -> int:
+    """Return a size in bytes, rounded up. Batch systems mean GiB by G, and so does this."""
+    found = _SIZE.fullmatch(str(value).strip()) if isinstance(value, str | Real) else None
+    if not found or not 0 < float(found[1]) < 2**63 or (needs_unit and not found[2]):
+        raise refusal(name, "a size such as 500M or 16G", value)
+    return math.ceil(float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))
 
 
 def checked_seed(seed: object) -> int:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import distgraph as dg
 from distgraph.engine._team import LocalTeam
 from tests import oracles
-from tests.rigging import WINDOWS, small_limits, window_of, workers_of
+from tests.rigging import WINDOWS, in_slices, small_limits, window_of, workers_of
 
 MEMORIES = (None, None, None, 1, 8_000, 20_000)
 """With the smallest, a slice holds a few rows. With the others, some workers may hold their own."""
@@ -102,7 +102,7 @@ def conditions(max_vertices, memories=MEMORIES):
             "small": st.booleans(),
             "memory": st.sampled_from(memories),
         }
-    )
+    ).map(lambda case: case | {"n": case["n"] // 2 + 1} if case["memory"] else case)
 
 
 @contextmanager
@@ -140,7 +140,8 @@ def loaded(
         reject()  # A matching refuses such a graph.
     signed = negative_weights_allowed() if weights == "signed" else nullcontext()
     with window_of(WINDOWS[window]), workers_of(workers), small_limits(small), signed:
-        graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)
+        with in_slices(memory and device == "gpu"):
+            graph = dg.load(matrix, blocks=blocks, threads=threads, device=device, **keywords)
         assert graph.n_blocks == blocks
         yield graph, plain
 

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -11,6 +12,7 @@ from hypothesis import HealthCheck, Phase, settings
 import distgraph as dg
 from distgraph.cli._main import main
 from distgraph.cluster.runtime._find import find_team
+from distgraph.devices._memory import is_in_memory
 from distgraph.devices._select import why_no_gpu
 from tests.rigging import emulated_gpu
 from tests.s3 import Service
@@ -25,6 +27,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+if is_in_memory(tempfile.gettempdir()):  # Scratch files need a disk.
+    tempfile.tempdir = os.environ["TMPDIR"] = "/var/tmp"
 
 REFERENCE_DATA = Path(os.environ.get("DISTGRAPH_REFERENCE_DATA", "/nonexistent")).absolute()
 """A folder with other people's files, in `graphs` and `formats`."""

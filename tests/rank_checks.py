@@ -46,7 +46,7 @@ def check_answers(comm, seed, device="cpu"):
     matrix, own = (upper + upper.T if seed % 2 else upper), own_range(comm, seed)
     whole = dg.load(matrix, device="cpu", **STATED)
     rows = matrix[own] if own.stop > own.start or seed % 2 else None
-    graph = dg.load(rows, comm=comm, device=device, **STATED)
+    graph = dg.load(rows, comm=comm, device=device, memory="20k" if seed == 3 else None, **STATED)
     held = graph._held.shard.get()
     assert abs(held.n_owned - (own.stop - own.start)) <= 16
     for solve, options in JOBS:

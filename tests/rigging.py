@@ -53,6 +53,12 @@ def memory_of(count):
     )
 
 
+def in_slices(enabled=True):
+    """Keep a graph's arcs off its device, even if they would fit there."""
+    sliced = {"ingest._build.sliced_if_needed": lambda _, __, shard, ___: shard.sliced(48)}
+    return settings_of(sliced if enabled else {})
+
+
 def small_limits(enabled=True):
     """Make small graphs reach what only large ones do: hubs, threads, many tiles, and giving up."""
     limits = {

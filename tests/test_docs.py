@@ -72,7 +72,7 @@ def test_the_examples_run(name, tmp_path, cli, capsys, stand_ins):
             assert re.match(r"$|python3 -m venv |pip |scripts/test|python -m scripts\.", command)
 
 
-@pytest.mark.parametrize("name", ["README.md", "clusters.md", "scaling.md"])
+@pytest.mark.parametrize("name", ["README.md", "clusters.md", "memory.md"])
 def test_the_shell_examples_are_found(name):
     assert any(command.startswith("distgraph ") for command in shell_commands(name))
 

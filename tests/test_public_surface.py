@@ -20,7 +20,8 @@ SIGNATURES = {
     "weight=None, vertices=None, bipartite=None, absolute=False, min_weight=None, "
     "max_weight=None, blocks=None, threads=None, device='auto', client=None, "
     "separator=None, decimal=None, vertex_id=None, column_vertices=None, duplicates=None, "
-    "storage_options=None, comm=None, costs=False, comments=None, text_ids=False, induced=False)",
+    "storage_options=None, comm=None, costs=False, comments=None, text_ids=False, induced=False, "
+    "memory=None, scratch=None)",
     "color": "(g, *, order='degree', priority=None, seed=0, effort='fast', method='greedy', "
     "heuristic=None, distance=1, side=None, balance=False, fixed=None, star=False)",
     "match": "(g, *, seed=0, effort='fast', variant='auto', capacity=None, minimize=False, "
@@ -53,7 +54,7 @@ LOADING = (
     f"{WHERE} absolute bipartite blocks device encoding format header json max-weight min-weight "
     "no-header no-weight source target threads vertices weight "
     "column-vertices decimal duplicates separator vertex-id "
-    "comments costs induced no-bipartite text-ids"
+    "comments costs induced no-bipartite text-ids memory scratch"
 )
 SOLVING = f"{LOADING} effort output plot raw-ids seed verify"
 GENERATING = f"{WHERE} no-weight output seed"

@@ -63,6 +63,7 @@ def _groups(
     loading.stash = Stash(budget.scratch, room.size / 2)
     if not shard.slicing and (room.is_short or builder is not device):
         shard = shard.sliced(3 * FILE_PIECE)
+    shard = shard.reporting(exchange.reporter("loading"))
     local = shard.local_array(0, index_dtype(count))
     shard.set_owned(local, device.put(labels.astype(local.dtype)))
     fill_ghosts(exchange, shard, local)

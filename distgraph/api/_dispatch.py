@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from distgraph._progress import Progress, report
 from distgraph._types import HostArray
+from distgraph.api._admission import admit
 from distgraph.api._held import HeldGraph
-from distgraph.api._job_memory import admit, footprint_of
+from distgraph.api._job_memory import footprint_of
 from distgraph.api._vertex_join import Values
 from distgraph.api._vertex_values import Placer
 from distgraph.devices._device import Device
@@ -124,7 +125,7 @@ def _run(
         if is_small and not held.get().slicing:
             shard = held.get()
         else:
-            shard, window = admit(exchange, held, job, footprint, window, n_blocks)
+            shard, window = admit(exchange, held, job, bool(values), window, n_blocks)
         run = Run(
             exchange, shard, n_blocks, window, footprint, values.get() if values else {}, side
         )

@@ -9,6 +9,7 @@ import numpy as np
 from distgraph.api._job_memory import (
     JOB_BYTES,
     PLACING_VALUES,
+    SlicedNeed,
     footprint_of,
     table_bytes,
     window_bytes,
@@ -19,13 +20,22 @@ from distgraph.engine._memory import Footprint, Share
 from distgraph.engine._window import default_window
 from distgraph.ingest._from_source import declared_size, readings_of
 from distgraph.ingest._from_store import stored_size
-from distgraph.ingest._memory import GraphSize, Reading, in_blocks, loading_bytes, routing
+from distgraph.ingest._memory import (
+    GraphSize,
+    Reading,
+    in_blocks,
+    least_loading_bytes,
+    loading_bytes,
+    routing,
+    scratch_bytes,
+)
 from distgraph.ingest._sample import N_PIECES, sampled_size
 from distgraph.io._options import ReadOptions
 from distgraph.io._source import settled
 from distgraph.io.places._place import Place
 from distgraph.io.store._manifest import read_manifest
 from distgraph.primitives.distance2 import _halo
+from distgraph.primitives.slices._slices import PARTS
 
 _SAMPLED_ROWS = 1 << 16
 _KEPT_BYTES = 24 << 20
@@ -53,6 +63,12 @@ class Need(NamedTuple):
     blocks: int
     gpu: int
     gpu_host: int
+    least: int
+    """The least with which it works, on a CPU and with its edges on disk."""
+    disk: int
+    """The scratch files that it then needs."""
+    least_gpu: int
+    """The least on a GPU, which then takes its edges in slices."""
 
 
 def survey(
@@ -63,7 +79,7 @@ def survey(
     if store := store_in(data):
         return Survey(_size_of_store(store, options, n_blocks), False, [], n_workers, n_blocks)
     source = plan(data, sides, options)
-    declared = declared_size(source, options.bipartite)
+    declared = declared_size(source, options)
     bipartite = source.is_bipartite(options.bipartite)
     edges_only = replace(options, n_workers=N_PIECES, vertex_id=None, induced=False)
     size = settled(
@@ -103,7 +119,44 @@ def need_of(found: Survey, job: Options, reads_weights: bool) -> Need:
     kept = min(_KEPT_BYTES, loading / 2)
     peak = JOB_BYTES + max(loading, kept + blocks + window + max(building, on_cpu, on_host))
     gpu_host = JOB_BYTES + max(loading, kept + ids + window + on_host)
-    return Need(*map(int, (peak, loading, blocks, blocks - ids + max(building, on_gpu), gpu_host)))
+    gpu = blocks - ids + max(building, on_gpu)
+    least, disk, least_gpu = _least(found._replace(size=size), job, has_values, on_host)
+    if job.needs_rows or least >= peak:
+        least, disk = peak, 0
+    least_gpu = gpu if job.needs_rows else min(least_gpu - ids, gpu)
+    return Need(*map(int, (peak, loading, blocks, gpu, gpu_host, least, disk, least_gpu)))
+
+
+def _least(found: Survey, job: Options, has_values: bool, other_steps: float) -> tuple[float, ...]:
+    """Return the memory and the disk that a job in slices needs on a CPU, and the GPU's memory."""
+    size, _, readings, n_workers, n_blocks = found
+    share, n_threads = size.share(n_workers, n_blocks), readings[0].n_threads if readings else 2
+    held = in_blocks(size, n_blocks).bytes_for(share._replace(n_arcs=0))
+    arcs = in_blocks(size, n_blocks).bytes_for(share) - held
+    cpu, gpu = (
+        SlicedNeed.of(
+            job,
+            has_values,
+            n_blocks,
+            share,
+            on_gpu,
+            size.weighted,
+            n_workers,
+            n_threads,
+        )
+        for on_gpu in (False, True)
+    )
+    window = window_bytes(default_window(size.n_entries, n_workers), n_blocks)
+    least = held + max(
+        cpu.on_host + cpu.buffers + window, other_steps, routing(n_blocks > 1).bytes_for(share)
+    )
+    # A store is read where it lies, but several blocks need its arcs renumbered.
+    disk = (arcs if readings else 4 * share.n_arcs * (n_blocks > 1)) + cpu.kept
+    disk += share.n_arcs * (4 + 8 * size.weighted) / (PARTS - 1)
+    for reading in set(readings):
+        least = max(least, sum(least_loading_bytes(size, reading, n_workers, n_blocks)))
+        disk = max(disk, scratch_bytes(size, reading, n_workers, n_blocks))
+    return JOB_BYTES + _KEPT_BYTES + least, disk, held + gpu.on_gpu
 
 
 def _widened(size: GraphSize, share: Share, own_blocks: int) -> Share:

@@ -152,7 +152,7 @@ class Graph:
     def save(
         self, path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
     ) -> None:
-        """Write the graph as a store: a folder that `load` maps into memory, on any workers.
+        """Write the graph as a store: a folder that `load` opens without parsing, on any workers.
 
         Parameters
         ----------

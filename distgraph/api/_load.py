@@ -3,13 +3,11 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any
 
-from distgraph._arguments import one_of, refusal, whole_number
+from distgraph._arguments import byte_count, one_of, refusal, whole_number
 from distgraph._errors import InputError, option, warn
 from distgraph._progress import Progress, report
 from distgraph.api._graph import Graph
@@ -201,18 +199,7 @@ def limits_of(memory: object, scratch: object) -> Limits:
     if not isinstance(scratch, str | os.PathLike | None) or scratch == "":
         raise refusal("scratch", "the name of a folder", scratch)
     folder = "" if scratch is None else os.path.abspath(os.path.expanduser(os.fsdecode(scratch)))
-    return Limits(math.inf if memory is None else _byte_count(memory), folder)
-
-
-def _byte_count(memory: object) -> int:
-    from dask.utils import parse_bytes
-
-    with suppress(ValueError, OverflowError):
-        # Dask would take a unit without a number for one of it.
-        is_size = isinstance(memory, str | Real) and any(map(str.isdigit, str(memory)))
-        if is_size and (count := parse_bytes(str(memory))) > 0:
-            return count
-    raise refusal("memory", "a number of bytes, or a size such as 4G or 500MiB", memory)
+    return Limits(math.inf if memory is None else byte_count("memory", memory), folder)
 
 
 def placement_on(

@@ -111,6 +111,7 @@ def _check(
     result: WorkerResult,
 ) -> str | None:
     """Return the message of the first violation on any worker, or None."""
+    shard = shard.reporting(exchange.reporter("verifying"))
     checker = Checker(exchange, shard, options, span, values or {})
     with shard.device.active():
         verifier.check(checker, result.arrays)

@@ -9,9 +9,9 @@ import numpy as np
 
 from distgraph._errors import InputError, option, spelt
 from distgraph._types import DeviceArray, HostArray
+from distgraph.api._admission import admit_values
 from distgraph.api._graph import Graph
 from distgraph.api._held import HeldGraph
-from distgraph.api._job_memory import admit_values
 from distgraph.api._options import PRIORITY, VertexInput
 from distgraph.api._vertex_join import (
     IN_SERIES,

@@ -18,8 +18,12 @@ from distgraph.api._verify import verify
 from distgraph.cli import _options
 from distgraph.cli._solve import ALGORITHMS
 from distgraph.cluster.launch._start import start_cluster
+from distgraph.devices._memory import is_in_memory
 from distgraph.devices._select import why_no_gpu
 from distgraph.io.formats._generators import Rmat, Uniform
+
+_TINY = 1
+"""With so few bytes, even a small graph goes through the disk."""
 
 
 def register(commands: Any) -> None:
@@ -41,10 +45,13 @@ def run(args: argparse.Namespace) -> None:
 def run_everything(device: str) -> None:
     """Run each kind of load, job and output, here or on the active client."""
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        has_disk = not is_in_memory(folder)
         for data in _inputs(Path(folder)):
             with load(data, device=device) as graph:
                 graph.save(store := Path(folder, "graph.dg"))
             load(store, device=device, blocks=2).close()
+            if has_disk:
+                load(data, device=device, memory=_TINY, blocks=2).close()
         names = pa.table({"id": ["a", "b"], "rank": [1, 2]})
         mis(load((["a"], ["b"]), vertices=names, device=device), priority="rank")
         # Threads take part only in a graph of some size, and windows only where there are chains.
@@ -53,6 +60,11 @@ def run_everything(device: str) -> None:
         graphs = Uniform(100_000, degree=6), Rmat(scale=9, weighted=False), chain
         for data, blocks, threads in product(graphs, (1, 4), (1, 2)):
             with load(data, blocks=blocks, threads=threads, device=device) as graph:
+                _run_jobs(graph, Path(folder, "result.csv"))
+        for weighted, blocks in product((False, True), (1, 2) * has_disk):
+            with load(
+                Rmat(6, weighted=weighted), blocks=blocks, device=device, memory=_TINY
+            ) as graph:
                 _run_jobs(graph, Path(folder, "result.csv"))
 
 

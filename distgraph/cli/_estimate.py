@@ -75,6 +75,8 @@ def run(args: argparse.Namespace) -> None:
         "each of which needs, beyond Python itself:",
         "on a CPU": shown_bytes(need.peak),
         "on a GPU": f"{shown_bytes(need.gpu)}, and {shown_bytes(need.gpu_host)} on its host",
+        "at least": f"{shown_bytes(need.least)} on a CPU, with {shown_bytes(need.disk)} of disk; "
+        f"or {shown_bytes(need.least_gpu)} on a GPU",
     }
     print_summary(args, keys, lines)
 

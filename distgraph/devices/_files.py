@@ -10,7 +10,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -91,7 +91,8 @@ class FileArray(OnDisk):
         span = range(self.length)[where]
         if isinstance(span, int):
             return self[span : span + 1].read()[0]
-        return replace(self, start=self.start + span.start * self.dtype.itemsize, length=len(span))
+        start = self.start + span.start * self.dtype.itemsize
+        return FileArray(self.file, self.dtype, start, len(span))
 
     def __setitem__(self, where: slice, values: HostArray) -> None:
         part, content = self[where], np.ascontiguousarray(values, self.dtype).view(np.uint8)

@@ -10,7 +10,7 @@ from distgraph.devices._files import is_on_disk
 from distgraph.devices._jit import kernel, read_only
 
 _N_PIECES, SHORTEST_PIECE, _LONGEST_PIECE = 32, 1 << 16, 1 << 23
-FILE_PIECE = 1 << 19
+FILE_PIECE = 1 << 18
 """Reading this many entries at once is as fast as more, and needs only a fixed buffer."""
 
 

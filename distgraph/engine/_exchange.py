@@ -53,6 +53,10 @@ class Exchange(ABC):
         """
         report(progress)
 
+    def reporter(self, stage: str) -> Callable[[str, float], None]:
+        """Return a function that reports a detail of a stage, and the share that is done."""
+        return lambda detail, share: self.report(Progress(stage, detail, share))
+
     def all_to_all(self, messages: Sequence[T]) -> list[T]:
         """Send ``messages[w]`` to worker ``w``, and return what each worker sent here."""
         for worker, message in enumerate(messages):

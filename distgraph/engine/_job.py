@@ -34,6 +34,11 @@ class Job(ABC):
         """The bytes that a job in slices keeps for every arc, and not only for those of a slice."""
         return 0
 
+    @property
+    def sliced_on_gpu(self) -> Footprint | None:
+        """What a GPU takes for the vertices in slices, if that is less than `footprint` says."""
+        return None
+
     @abstractmethod
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the most memory that `solve` takes, beyond the shard and its ghost layers."""

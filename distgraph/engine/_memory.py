@@ -26,6 +26,7 @@ UNCHECKED_BYTES = 1 << 22
 POOL_FACTOR = 1.5
 """A GPU has no pages that stay untouched, and its pool keeps blocks that are too small to reuse."""
 MORE_WORKERS = "Use more or larger workers"
+OR_THE_CPU = f"{MORE_WORKERS}, or pass {option('device', 'cpu')}"
 _SEE_ESTIMATE = "'distgraph info --estimate', with the job's flags, says how much each needs"
 
 

@@ -269,7 +269,14 @@ class Shard:
                 for one in self.blocks
             ]
             moved.routes = Routes._make([*map(device.put, self.routes.arrays), *self.routes[5:]])
-            moved.keys, moved.degrees = device.put(self.keys), device.put(self.degrees)
+            # In a numbered graph of one block, the keys are a view of the indices.
+            is_view = len(self.blocks) == 1 and np.may_share_memory(
+                self.keys, self.blocks[0].indices
+            )
+            moved.keys = (
+                moved.blocks[0].indices.view(np.uint64) if is_view else device.put(self.keys)
+            )
+            moved.degrees = device.put(self.degrees)
             moved.masses = None if self.masses is None else device.put(self.masses)
         return moved
 
@@ -282,10 +289,14 @@ class Shard:
         file = ArrayFile.in_scratch(self.limits.scratch)
         return replace(self, blocks=[block.on_disk(file) for block in self.blocks])
 
-    def sliced(self, n_arcs: int, report: Callable[[str, float], None] | None = None) -> "Shard":
+    def sliced(self, n_arcs: int) -> "Shard":
         """Return this shard with its rows off any GPU, to be read so many arcs at a time."""
         blocks = [block.with_rows(_on_host) for block in self.blocks]
-        return replace(self, blocks=blocks, slicing=Slicing(n_arcs, report))
+        return replace(self, blocks=blocks, slicing=Slicing(n_arcs))
+
+    def reporting(self, report: Callable[[str, float], None]) -> "Shard":
+        """Return this shard, which tells ``report`` of its passes if it is sliced."""
+        return replace(self, slicing=Slicing(self.slicing.n_arcs, report)) if self.slicing else self
 
 
 def _on_host(array: Any) -> Any:

@@ -129,7 +129,9 @@ def build(
     ).tolist()
     is_small = 0 < shard.n_vertices <= _SKETCH_VERTICES and n_arcs <= _SKETCH_ARCS
     device = loading.device
-    if fallback := why_not_on_gpu(exchange, device, placement.device, Share.of(shard), holder):
+    if fallback := why_not_on_gpu(
+        exchange, device, placement.device, Share.of(shard), ids.listed is not None, holder
+    ):
         device = holder
     devices = exchange.allreduce(device.name, lambda names: "+".join(sorted(set(names))))
     shard = sliced_if_needed(exchange, budget, shard, device).moved_to(device, devices == "gpu")

@@ -32,8 +32,8 @@ class Workspace(NamedTuple):
     folder: str
     require: Callable[[int], None]
     """Raises unless there is room for a row with so many arcs."""
-    report: Callable[[float], None]
-    """Is told the share of the rows that is done."""
+    report: Callable[[str, float], None]
+    """Is told a step, and the share of it that is done."""
 
 
 class DiskRowBuilder:
@@ -44,7 +44,7 @@ class DiskRowBuilder:
     ) -> None:
         self._buckets, self._low, self._sizes, self._weighted = buckets, low, sizes, weighted
         self._space, (n_arcs, folder, *_) = space, space
-        self._lock, self.has_unequal_repeats = threading.Lock(), False
+        self._lock, self.has_unequal_repeats, self.report = threading.Lock(), False, space.report
         before, self._cuts = offsets_of(sizes), [0]
         while (at := self._cuts[-1]) < len(sizes):
             self._cuts.append(
@@ -86,7 +86,9 @@ class DiskRowBuilder:
             indptr[part.start - start :][: len(part.indptr)] = part.indptr + len(columns)
             columns.append(part.columns)
             weights.append(part.weights)
-            self._space.report((part.start + len(part.indptr) - 1 - start) / max(stop - start, 1))
+            self.report(
+                "sorting", (part.start + len(part.indptr) - 1 - start) / max(stop - start, 1)
+            )
             del part
         return Rows(start, indptr, columns.array(), weights.array())
 

@@ -3,12 +3,11 @@
 The vertices are always on the device. All workers must call these functions together.
 """
 
-from distgraph._errors import option
 from distgraph.devices._device import Device
 from distgraph.devices._files import ArrayFile, is_on_disk, read
 from distgraph.devices._memory import shown_bytes
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import MORE_WORKERS, Footprint, Share, room_for, too_large
+from distgraph.engine._memory import OR_THE_CPU, Footprint, Share, room_for, too_large
 from distgraph.graph._block import MAX_BLOCK_WORK, Block
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows
@@ -18,8 +17,8 @@ from distgraph.ingest._stash import bytes_on_host
 
 BESIDE_ARCS = Footprint(80, 100)
 """Arcs come into memory only if this much is left for the routes and for a plain job."""
-HELD_ON_GPU = Footprint(20, 36)
-JOB_ON_GPU = Footprint(96, 96)
+HELD_ON_GPU, _KEYS = Footprint(12, 36), Footprint(8)
+JOB_ON_GPU = Footprint(65, 77)
 """With ``auto``, a GPU is used only if it has this much for a plain job in slices."""
 _BYTES_PER_SLICED_ARC = 48
 
@@ -52,18 +51,22 @@ def make_room_for_routes(budget: Budget, device: Device, blocks: list[Block], id
 
 
 def why_not_on_gpu(
-    exchange: Exchange, device: Device, asked: str, share: Share, holder: Device | None = None
+    exchange: Exchange,
+    device: Device,
+    asked: str,
+    share: Share,
+    is_listed: bool,
+    holder: Device | None = None,
 ) -> str | None:
     """Return why ``auto`` leaves this worker's GPU unused, or None. Raise if ``gpu`` must.
 
     ``holder`` is the device that the graph is on, if it is loaded.
     """
-    footprint = HELD_ON_GPU + JOB_ON_GPU if asked == "auto" else HELD_ON_GPU
+    footprint = HELD_ON_GPU + _KEYS * is_listed + JOB_ON_GPU * (asked == "auto")
     needed = footprint.bytes_for(share) * (device.name == "gpu" and holder is not device)
     room = room_for(exchange, needed, device)
     if room.shortage and asked == "gpu":
-        advice = f"{MORE_WORKERS}, or pass {option('device', 'cpu')}"
-        raise too_large("holding the vertices", *room.shortage, exchange.n_workers, advice)
+        raise too_large("holding the vertices", *room.shortage, exchange.n_workers, OR_THE_CPU)
     if not room.is_short:
         return None
     sizes = shown_bytes(needed), shown_bytes(room.size)

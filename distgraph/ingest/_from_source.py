@@ -81,13 +81,15 @@ def readings_of(source: Source, threads: Sequence[int]) -> list[Reading]:
     ]
 
 
-def declared_size(source: Source, bipartite: bool | None) -> GraphSize:
+def declared_size(source: Source, options: ReadOptions) -> GraphSize:
     """Return what is known of a source's size before any of it is read."""
     n_vertices = max(sum(source.vertex_counts), source.expected_vertices)
     if source.shape:
-        n_vertices = source.scheme(bipartite).n_vertices
+        n_vertices = source.scheme(options.bipartite).n_vertices
     ids = source.id_bytes, source.shape is None, source.id_bytes > 0
-    return GraphSize(n_vertices, source.expected_entries, source.weighted, *ids)
+    # Adding up the rows of a table that has no weights gives it some.
+    is_weighted = source.weighted or (options.duplicates == "sum" and options.reads_weights)
+    return GraphSize(n_vertices, source.expected_entries, is_weighted, *ids)
 
 
 def _prepare(
@@ -103,11 +105,11 @@ def _prepare(
     A missing GPU, or too little memory or disk, shows here, before the long part.
     """
     n_workers, budget = exchange.n_workers, Budget(exchange, source.name, placement.limits)
-    size, n_blocks = declared_size(source, options.bipartite), placement.n_blocks or n_workers
+    size, n_blocks = declared_size(source, options), placement.n_blocks or n_workers
     device, fallback = select_device(placement.device, Threads(1)), None
     if placement.device != "cpu":
         fallback = why_not_on_gpu(
-            exchange, device, placement.device, size.share(n_workers, n_blocks)
+            exchange, device, placement.device, size.share(n_workers, n_blocks), size.is_listed
         )
     # Thresholds may drop most entries before the merge, which takes two thirds of the memory.
     margin = source.entries_margin * (3 if options.filters else 1)

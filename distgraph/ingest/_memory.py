@@ -143,8 +143,8 @@ def least_loading_bytes(
 def scratch_bytes(size: GraphSize, reading: Reading, n_workers: int, n_blocks: int) -> float:
     """Return the most that a load through the disk has there at once."""
     filed = size.share(n_workers, n_blocks).n_arcs * size.entry_bytes
-    codes = size.n_entries * reading.part * 8 * size.is_hashed
-    return max(_as_read(size, reading) + codes / 8, filed)
+    # The rows are written while the last ranges of edges are still there.
+    return 1.1 * max(_as_read(size, reading), filed)
 
 
 def _as_read(size: GraphSize, reading: Reading) -> float:

@@ -84,9 +84,10 @@ def merge_rows(
     )
     loading.stash.close()
     owners = device.put(np.repeat(np.arange(exchange.n_workers, dtype=np.int32), np.diff(cuts)))
-    deque(
-        threads.stream(builder.add, _delivered(exchange, device, edges, buckets, owners)), maxlen=0
-    )
+    n_parts = len(edges)
+    for _ in threads.stream(builder.add, _delivered(exchange, device, edges, buckets, owners)):
+        if isinstance(builder, DiskRowBuilder):
+            builder.report("filing", 1 - len(edges) / max(n_parts, 1))
     rows = builder.finish(threads, rule)
     counts = [len(rows.columns), 0, 0, builder.has_unequal_repeats]
     for part in pieces_of(len(rows.weights), rows.weights):
@@ -135,9 +136,9 @@ def _builder(
     def require(count: int) -> None:
         budget.require_alone(least + count * (footprint.arc + footprint.hub), size_later)
 
-    def report(share: float) -> None:
+    def report(step: str, share: float) -> None:
         done, total = (shown_bytes(part * n_arcs * size.entry_bytes) for part in (share, 1))
-        exchange.report(Progress("loading", f"sorting the edges on disk, {done} of {total}", share))
+        exchange.report(Progress("loading", f"{step} the edges on disk, {done} of {total}", share))
 
     # A range may be one bucket, and sorting a bucket takes as much again.
     at_once = np.clip((size_later - least) / (2 * footprint.arc + footprint.hub), *_ARCS_AT_ONCE)

@@ -28,6 +28,7 @@ for words in (
     "color a.parquet --effort best --balance --verify -o out.parquet",
     "match a.parquet --blocks 3 --effort best -o out.csv",
     "verify a.parquet out.csv",
+    "match a.parquet --memory 300k --verify",
     "mis b.csv --distance 2 --assign --verify -o out/",
     "color b.csv --side columns --verify",
 ):
@@ -44,5 +45,5 @@ def test_no_job_compiles_anything_afterwards(tmp_path):
     assert len(before) > 80
     assert {name for name in after if after[name] != before.get(name)} == set()
     unused = {name.rsplit(".", 1)[1] for name, count in before.items() if not count}
-    # Another kernel holds _fill. The other two need several workers, which the command also starts.
-    assert unused - {"_fill"} == {"_hash_rows", "_route"}
+    # Another kernel holds _fill. The other needs several workers, which the command also starts.
+    assert unused - {"_fill"} == {"_hash_rows"}

@@ -1,7 +1,9 @@
 """`info --estimate` covers what a job really takes, and follows the job's flags."""
 
 import gzip
+import shutil
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import distgraph as dg
 from distgraph.io.formats._generators import Grid
 from scripts.benchmark.memory import in_new_process, measure, write_graph
 from tests.contents import written
+from tests.rigging import memory_of
 
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
 
@@ -69,6 +72,25 @@ def test_the_job_s_flags_count(cli):
         for name in ("queue", "sorted")
     ]
     assert on_gpu[1] > on_gpu[0]
+
+
+def test_adding_up_a_table_without_weights_gives_it_some(cli):
+    written(".", "".join(f"{at % 997},{at % 991}\n" for at in range(10**5)))
+    plain, summed = (
+        estimate(cli, "edges.csv", "--job", "match", *flags)["bytes_per_worker"]["blocks"]
+        for flags in ([], ["--duplicates", "sum"])
+    )
+    assert summed == pytest.approx(3 * plain, rel=0.05)
+
+
+@pytest.mark.parametrize("job", ["color", "match"])
+def test_the_least_memory_and_its_disk_are_enough(cli, job):
+    written(".", gzip.compress(f"{BANNER}{10**6} {10**6} {10**9}\n".encode()), "a.mtx.gz")
+    need = estimate(cli, "a.mtx.gz", "--job", job)["bytes_per_worker"]
+    assert max(need["least_gpu"], need["least"]) < need["peak"] / 50 < need["blocks"] < need["disk"]
+    usage = shutil.disk_usage(".")._replace(free=need["disk"])
+    with memory_of(need["least"]), patch("shutil.disk_usage", lambda folder: usage):
+        assert "cut short" in cli(job, "a.mtx.gz", "--device", "cpu").err
 
 
 @pytest.mark.parametrize("content", ["", "source,target\n", "1,1\n", "a,b\nb,7\n"])

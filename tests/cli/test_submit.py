@@ -160,7 +160,7 @@ def test_setup_lines_run_before_the_launch(cli, system):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["--memory-per-worker", 16, "--", "true"], "'16' is not a size such as 500M or 16G"),
+        (["--memory-per-worker", 16, "--", "true"], "must be a size such as 500M or 16G, not '16'"),
         (["--cpus-per-worker", 0, "--", "true"], "--cpus-per-worker must be a whole number"),
         (["--setup", "a\nb", "--", "true"], r"--setup: 'a\nb' must be one line"),
         (["--account", "a\n#SBATCH --x", "--", "true"], r"--account: 'a\n#SBATCH --x' is not a"),

@@ -8,7 +8,9 @@ from tests.rigging import WINDOWS, settings_of, small_limits, window_of
 from tests.thread_ranks import run_on_ranks
 
 
-@pytest.mark.parametrize(("size", "seed", "small"), [(1, 2, False), (2, 0, False), (3, 1, True)])
+@pytest.mark.parametrize(
+    ("size", "seed", "small"), [(1, 2, False), (2, 0, False), (3, 1, True), (3, 3, False)]
+)
 def test_the_ranks_give_the_one_answer(size, seed, small):
     pieces = rank_checks.SMALL_PIECES if small else {}
     settings = settings_of(rank_checks.FEW_STEPS | pieces)

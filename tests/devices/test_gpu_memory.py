@@ -46,15 +46,15 @@ def peak_of(call):
         (dg.match, {"variant": "sorted"}),
     ],
 )
-def test_a_job_is_refused_without_room_for_its_sorts(cupy, solve, options):
+def test_a_job_leaves_its_edges_to_the_host_without_room_for_its_sorts(cupy, solve, options):
     random = np.random.default_rng(0)
     ends = np.arange(3 * COUNT) % COUNT, random.integers(0, COUNT, 3 * COUNT)
     graph = dg.load((*ends, random.random(3 * COUNT)))
     on_gpu = {name: cupy.asarray(one) for name, one in options.items() if name == "priority"}
     # Priorities are on the GPU before the check.
     leave_free(cupy, peak_of(lambda: solve(graph, **options | on_gpu)) - 16 * COUNT * len(on_gpu))
-    with pytest.raises(dg.InputError, match=r"the job needs about .* of GPU memory"):
-        solve(graph, **options)
+    solve(graph, **options)
+    assert graph._held.shard.get().slicing
 
 
 def test_a_gpu_with_little_over_twice_the_blocks_leaves_the_sorting_to_the_host(cupy):

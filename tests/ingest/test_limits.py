@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import distgraph as dg
-from distgraph.api._job_memory import admit
+from distgraph.algorithms.mis._job import SetJob
+from distgraph.api._admission import admit
 from distgraph.api._load import plan
 from distgraph.devices import _memory
 from distgraph.devices._threads import Threads
 from distgraph.engine._exchange import LocalExchange
-from distgraph.engine._memory import Footprint
 from distgraph.engine._window import WindowSizes
 from distgraph.ingest._entries import Entries
 from distgraph.io._options import ReadOptions
@@ -66,13 +66,14 @@ def test_an_id_at_the_limit_loads(tmp_path):
     assert len(read(tmp_path, f"a,{'x' * 65536}\n", header=False).ids[1]) == 65536
 
 
-def test_a_file_that_hides_its_size_is_refused_as_it_is_read(tmp_path):
+def test_a_file_that_hides_its_size_goes_to_disk_as_it_is_read(tmp_path):
     content = gzip.compress(b"1,2\n" * 2**20) * 1000
     hidden = {"io._files.File.estimated_content_size": lambda file: 0}
+    no_disk = {"devices._files.is_in_memory": lambda folder: True}
     with (
         memory_of(2**26),
-        settings_of(hidden),
-        pytest.raises(dg.InputError, match=r"64\.0 MiB is free"),
+        settings_of(hidden | no_disk),
+        pytest.raises(dg.InputError, match=r"does not fit, and .* is itself in memory"),
     ):
         read(tmp_path, content)
 
@@ -104,8 +105,8 @@ def test_ids_are_counted_before_they_are_refused():
     with memory_of(64 * 2**20):
         few = names.take(np.arange(100_000) % 1000)
         assert dg.load((few[:-1], few[1:]), threads=1).n_vertices == 1000
-        with pytest.raises(dg.InputError, match="loading the arrays needs about"):
-            dg.load((names[:-1], names[1:]), threads=2)
+    with memory_of(48 * 2**20), pytest.raises(dg.InputError, match="the arrays needs about"):
+        dg.load((names[:-1], names[1:]), threads=2)
 
 
 def test_long_ids_are_read_in_batches_of_few_bytes(tmp_path):
@@ -119,7 +120,7 @@ def test_long_ids_are_read_in_batches_of_few_bytes(tmp_path):
 def test_a_job_is_refused_by_its_own_need_and_leaves_the_graph_usable():
     graph = dg.load(Grid((500, 500)), device="cpu")
     with memory_of(24 * 2**20):
-        with pytest.raises(dg.InputError, match=r"the job needs about 3\d\.\d MiB.*24\.0 MiB is"):
+        with pytest.raises(dg.InputError, match=r"the job needs about \d\d\.\d MiB.*24\.0 MiB is"):
             dg.match(graph, effort="best")
         with pytest.raises(dg.InputError, match="reading the vertices' values needs"):
             dg.mis(graph, priority=np.arange(250_000))
@@ -130,11 +131,12 @@ def test_a_job_is_refused_by_its_own_need_and_leaves_the_graph_usable():
 
 
 def test_the_window_grows_only_into_free_memory():
-    shard, sizes = dg.load(([0], [1]), device="cpu")._held.shard.get(), WindowSizes(2**10, 2**24)
+    graph, sizes = dg.load(([0], [1]), device="cpu"), WindowSizes(2**10, 2**24)
+    arguments = LocalExchange(), graph._held.shard, SetJob(), False, sizes, 2
     with memory_of(2**26):
-        assert 2**14 < admit(LocalExchange(), shard, Footprint(), sizes, 2).largest < 2**17
+        assert 2**14 < admit(*arguments)[1].largest < 2**17
     with memory_of(2**40):
-        assert admit(LocalExchange(), shard, Footprint(), sizes, 2) == sizes
+        assert admit(*arguments)[1] == sizes
 
 
 def test_dask_s_limit_refuses_a_job_and_kills_no_worker(cluster):
@@ -154,22 +156,17 @@ def test_dask_s_limit_refuses_a_job_and_kills_no_worker(cluster):
 
 
 @pytest.mark.emulated
-def test_a_graph_too_large_for_the_gpu_is_not_uploaded():
-    with emulated_gpu() as cupy:
-        cupy.cuda.runtime.memGetInfo = lambda: (1000, 1000)
-        with pytest.raises(dg.InputError, match="of GPU memory"):
-            dg.load(Rmat(scale=8))
-    assert cupy.uploaded_bytes == 0
-
-
-@pytest.mark.emulated
 def test_a_job_is_held_to_the_memory_of_its_gpu():
     with emulated_gpu() as cupy, memory_of(2**40):
         graph = dg.load(Rmat(scale=8))
         cupy.cuda.runtime.memGetInfo = lambda: (50_000, 50_000)
-        assert dg.match(graph).n_pairs
+        whole = dg.match(graph)
+        assert not graph._held.shard.get().slicing
+        assert dg.match(graph, variant="sorted").weight == whole.weight
+        assert graph._held.shard.get().slicing
+        cupy.cuda.runtime.memGetInfo = lambda: (5000, 5000)
         with pytest.raises(dg.InputError, match=r"the job needs about .* of GPU memory"):
-            dg.match(graph, variant="sorted")
+            dg.match(graph)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,12 @@ class ColoringJob(ColoringOptions):
         """Balancing at distance 2 reads the rows of a vertex's neighbours too."""
         return f"{option('balance', True)} at distance 2" if self.balance and self.is_far else None
 
+    @property
+    def sliced_on_gpu(self) -> Footprint | None:
+        """One pass sorts only the vertices of a slice."""
+        is_more = self.refines or self.balance or self.is_far or self.heuristic
+        return None if is_more else Footprint(36, 32)
+
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the step that takes the most."""
         if self.is_far:

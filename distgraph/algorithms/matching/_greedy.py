@@ -50,16 +50,16 @@ def greedy_matching(
 def _in_slices(
     run: Run, seed: int | None, variant: str, taken: DeviceArray | None
 ) -> tuple[DeviceArray, DeviceArray]:
-    shard, xp = run.shard, run.shard.device.xp
+    shard, device = run.shard, run.shard.device
     is_free = shard.degrees > 0 if taken is None else (shard.degrees > 0) & ~taken
-    mates, weights = xp.full(shard.n_owned, UNMATCHED, np.int64), xp.zeros(shard.n_owned)
+    mates, weights = np.full(shard.n_owned, UNMATCHED, np.int64), np.zeros(shard.n_owned)
     for part in edge_slices(run, is_free, seed, minimizes=False):
-        new_mates, new_weights = greedy_matching(part, seed, variant)
-        paired = xp.flatnonzero(new_mates != UNMATCHED)
-        mates[paired], weights[paired] = new_mates[paired], new_weights[paired]
-        del new_mates, new_weights, paired
-        shard.set_owned(is_free, shard.owned(is_free) & (mates == UNMATCHED))
-    return mates, weights
+        new_mates, new_weights = map(device.get, greedy_matching(part, seed, variant))
+        np.copyto(mates, new_mates, where=(is_paired := new_mates != UNMATCHED))
+        np.copyto(weights, new_weights, where=is_paired)
+        del new_mates, new_weights
+        shard.set_owned(is_free, shard.owned(is_free) & device.put(~is_paired))
+    return device.put(mates), device.put(weights)
 
 
 class _SuitorSolver:

@@ -25,6 +25,12 @@ class MatchingJob(MatchingOptions):
         """Capacities need a flag for each arc, and refining them a second one and other weights."""
         return 8 * self.normalize + (0 if self.is_plain else 19 if self.refines else 1)
 
+    @property
+    def sliced_on_gpu(self) -> Footprint | None:
+        """One pass keeps the pairs of earlier slices on the host."""
+        is_more = self.refines or self.normalize or not self.is_plain or self.variant == "sorted"
+        return None if is_more else Footprint(60, 72)
+
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the step that takes the most, with what it keeps for arcs on top."""
         if not self.is_plain:

@@ -20,6 +20,11 @@ from distgraph.primitives.order._priority import by_priority
 class SetJob(SetOptions):
     """The search for one independent set."""
 
+    @property
+    def sliced_on_gpu(self) -> Footprint | None:
+        """One pass sorts only the vertices of a slice."""
+        return None if self.refines or self.is_far or self.assign else Footprint(32, 28)
+
     def footprint(self, on_gpu: bool) -> Footprint:
         """Return the memory of the search, with that of assigning on top."""
         search = Footprint(36, 32, hub=16) if self.refines else Footprint(24, 16, hub=16)

@@ -1,6 +1,5 @@
 """Batch scripts for Slurm, PBS, LSF and Grid Engine."""
 
-import math
 import os
 import re
 import shlex
@@ -9,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from distgraph._arguments import byte_count
 from distgraph._errors import InputError, option
 from distgraph.cluster.launch._ranks import COUNT_VARIABLE
 
@@ -226,13 +226,8 @@ def _mpiexec(system: str, job: BatchJob, command: str) -> list[str]:
 
 
 def parse_mebibytes(size: str) -> int:
-    """Return a size of memory in MiB, rounded up. Batch systems mean GiB by G, and so does this."""
-    found = re.fullmatch(r"(?i)(\d{1,9}(?:\.\d{1,9})?) ?([mgt])(i?b)?", size.strip(), re.ASCII)
-    if not found or not float(found[1]):
-        raise InputError(
-            f"{option('memory_per_worker')}: {size!r} is not a size such as 500M or 16G"
-        )
-    return math.ceil(float(found[1]) * 1024 ** "mgt".index(found[2].lower()))
+    """Return a size of memory in MiB, rounded up."""
+    return -(-byte_count("memory_per_worker", size, needs_unit=True) >> 20)
 
 
 def parse_minutes(time: str) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from distgraph._types import HostArray
 from distgraph.devices._cpu import on_host
 from distgraph.devices._files import read
+from distgraph.devices._memory import shown_bytes
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._team import Each, Team, WorkerLocal
 from distgraph.graph._arrow import text_buffers, to_numpy
@@ -136,12 +137,21 @@ def _write(
     ``before`` counts the arcs and the bytes of text ids on the earlier workers. Worker ``w``
     checksums every ``n_workers``-th segment, starting with segment ``w``.
     """
-    heads = {}
+    heads, n_written = {}, 0
+
+    def encoded(piece: HostArray, dtype: Any) -> HostArray:
+        nonlocal n_written
+        n_written += len(content := np.ascontiguousarray(piece, dtype).view(np.uint8))
+        total = sum(manifest.file_sizes.values())
+        done = min(n_written * exchange.n_workers, total)
+        exchange.reporter("writing")(f"{shown_bytes(done)} of {shown_bytes(total)}", done / total)
+        return content
+
     with shard.device.active():
         for name, (position, pieces) in _ranges(exchange, shard, ids, manifest, before).items():
             dtype = manifest.arrays[name][0]
             offset = position * dtype.itemsize
-            contents = (np.ascontiguousarray(piece, dtype).view(np.uint8) for piece in pieces)
+            contents = (encoded(piece, dtype) for piece in pieces)
             heads[name] = (
                 offset,
                 _write_after_page_edge(draft, manifest.file_of(name), offset, contents),

@@ -240,6 +240,12 @@ def _first_fit_past_the_mask(
 
 
 @inline
+def _center(nets: Nets, net: int) -> int:
+    """Return the value of a net's centre in a star colouring, or OPEN if it has none yet."""
+    return signed(nets.states[net]) if nets.is_star and nets.states[net] != IGNORED else OPEN
+
+
+@inline
 def _counts(nets: Nets, net: int, v: int) -> bool:
     """Return whether a net's values belong in the bit set of the item of ``v``."""
     return not nets.is_star or nets.states[net] != OPEN or nets.positions[net] > nets.positions[v]
@@ -266,7 +272,7 @@ def _count_words(block: Block, nets: Nets, vertices: HostArray, words: HostArray
         if top > FEW_VALUES:
             top -= 64 * _skipped_words(block, nets, vertices[item])
             for net in block.neighbors[begin : end if nets.is_star else begin]:
-                top = max(top, nets.states[net] + 1)
+                top = max(top, _center(nets, net) + 1)
         words[item] = (top + 63) // 64
 
 
@@ -279,8 +285,8 @@ def _fill_items(
         data[offsets[item]] = signed(end - begin) | skipped << VALUE_SHIFT
         words = offsets[item] + 1 + signed(end - begin)
         for at, net in enumerate(block.neighbors[begin:end]):
-            data[offsets[item] + 1 + at], center = block.indices[net], signed(nets.states[net])
-            if nets.is_star and center != OPEN:
+            data[offsets[item] + 1 + at], center = block.indices[net], _center(nets, net)
+            if center != OPEN:
                 data[offsets[item] + 1 + at] |= center + 1 << VALUE_SHIFT
                 data[(words + offsets[item + 1]) // 2 + (center >> 6)] |= 1 << (center & 63)
             if not _counts(nets, net, v):

@@ -24,6 +24,8 @@ DEVICE void each_member(const Block& block, const uint32* begins, const uint32* 
 #define WORD(net, word) (SET(net)[word] & ~0ull >> (63 - min(HIGHEST(net) - 64 * (word), 63u)))
 #define FULL_WORDS(net) \
     (tops[net] > FEW_VALUES && N_WORDS(net) ? min(uint32(SET(net)[0]), uint32((HIGHEST(net) + 1ull) / 64)) : 0u)
+// The value of its centre in a star colouring, or OPEN if that has none yet.
+#define CENTER(net) (is_star && states[net] != IGNORED ? states[net] : OPEN)
 // Whether its values belong in the bit set of the item of v.
 #define COUNTS(net, v) (!is_star || states[net] != OPEN || positions[net] > positions[v])
 
@@ -112,7 +114,7 @@ KERNEL count_words(NET_PARAMETERS, const uint32* vertices, uint32 count, int64* 
         int top = 0;
         EACH_ARC(arc, vertices[item]) {
             const uint32 net = block.neighbor(arc);
-            top = max(top, max(tops[net] - 64 * skipped, is_star ? states[net] + 1 : 0));
+            top = max(top, max(tops[net] - 64 * skipped, CENTER(net) + 1));
         }
         top = lanes.most(top);
         if (lanes.leads()) words[item] = (int64(top) + 63) / 64;
@@ -134,7 +136,7 @@ KERNEL fill_net_items(NET_PARAMETERS, const int64* indices, const uint32* vertic
         bool past_the_mask = false;
         EACH_ARC(arc, v) {
             const uint32 net = block.neighbor(arc);
-            const int center = is_star ? states[net] : OPEN;
+            const int center = CENTER(net);
             listed[arc - begin] = indices[net] | int64(center + 1) << VALUE_SHIFT;
             if (center != OPEN) atomicOr(around + center / 64, 1ull << center % 64);
             if (!skipped && MASK(net) && COUNTS(net, v)) atomicOr(words, MASK(net));

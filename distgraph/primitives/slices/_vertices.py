@@ -17,6 +17,8 @@ from distgraph.primitives.slices._slices import in_slices
 from distgraph.primitives.sweep._block import OPEN
 
 _N_BINS = 1 << 14
+_ARCS_PER_SORTED = 8
+"""A GPU sorts the vertices of a slice, which takes as much for each as so many arcs do."""
 
 
 def opened_in_slices(run: Run, order: Order, states: DeviceArray, later: int) -> Iterator[Run]:
@@ -60,6 +62,8 @@ class _ByPosition:
         shard = run.shard
         self._states, self._later, self._positions = states, later, host_positions(run, order)
         self._degrees = shard.device.get(shard.owned(shard.degrees))
+        if shard.device.name == "gpu":
+            self._degrees = self._degrees + np.uint32(_ARCS_PER_SORTED)
 
     def weigh(self, run: Run, low: int, high: int) -> tuple[Sequence[int], HostArray]:
         self._waits = run.shard.device.get(run.shard.owned(self._states == self._later))
