@@ -13,7 +13,18 @@ from pathlib import Path
 import distgraph as dg
 from distgraph.devices._threads import available_cores
 
-from . import assignment, gpu, loading, memory, refinement, scaling, speed, uses, zoltan
+from . import (
+    assignment,
+    gpu,
+    loading,
+    memory,
+    past_memory,
+    refinement,
+    scaling,
+    speed,
+    uses,
+    zoltan,
+)
 from .timing import PRINTED
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -23,6 +34,7 @@ PARTS = {
         *(speed.peers, loading.csv, uses.uses, uses.multigrid),
         *(refinement.quality, refinement.best, assignment.optimal),
         *(scaling.cores, scaling.two_workers, zoltan.zoltan, memory.memory, loading.ghosts),
+        *(past_memory.past_memory, past_memory.largest),
         *(gpu.gpu_present, gpu.gpu, gpu.gpu_loading, gpu.variants),
         *(gpu.gpu_blocks, gpu.gpu_workers),
     )
