@@ -56,10 +56,10 @@ def admit(
     exchange.allowance, device = held.get().allowance, held.get().device
     share, on_gpu = Share.of(held.get()), device.name == "gpu"
     needed = footprint_of(job, on_gpu, has_values, n_blocks).bytes_for(share)
-    fixed = JOB_BYTES + window_bytes(window, n_blocks) * (exchange.worker == COORDINATOR)
+    buffers = JOB_BYTES + window_bytes(window, n_blocks) * (exchange.worker == COORDINATOR)
     if not held.get().slicing:
         gpu = room_for(exchange, needed * on_gpu, device)
-        host = room_for(exchange, needed * (not on_gpu), fixed=fixed)
+        host = room_for(exchange, needed * (not on_gpu), buffers=buffers)
         if not (gpu.is_any_short or host.is_any_short):
             return held.get(), _grown(exchange, window, host.size - needed * (not on_gpu))
         if job.needs_rows and (shortage := gpu.shortage or host.shortage):
@@ -74,12 +74,12 @@ def admit(
     need = SlicedNeed.of(
         job, has_values, n_blocks, share, on_gpu, is_weighted, exchange.n_workers, n_threads
     )
-    need = need._replace(buffers=need.buffers + fixed)
+    need = need._replace(buffers=need.buffers + buffers)
     _move_arcs(exchange, held, need)
     shard = held.get() if job.reads_weights else held.get().without_weights()
     exchange.allowance = held.get().allowance
     on_host = need.on_host + need.beside_arcs * (not shard.is_on_disk)
-    spare = max(room_for(exchange, on_host, fixed=need.buffers).size - on_host, 0)
+    spare = max(room_for(exchange, on_host, buffers=need.buffers).size - on_host, 0)
     # A check of a GPU may report no more than it was asked about.
     whole = (need.on_gpu + share.n_arcs * need.gpu_per_arc) * on_gpu
     gpu_spare = max(room_for(exchange, whole, device).size - need.on_gpu, 0)
@@ -93,10 +93,10 @@ def _move_arcs(exchange: Exchange, held: WorkerLocal[Shard], need: SlicedNeed) -
     """Move the arcs off a GPU, and to disk unless the host has room. A refusal moves nothing."""
     shard = held.get()
     on_gpu = shard.arc_bytes * (shard.device.name == "gpu" and not shard.slicing)
-    room = room_for(exchange, need.on_host + need.beside_arcs + on_gpu, fixed=need.buffers)
+    room = room_for(exchange, need.on_host + need.beside_arcs + on_gpu, buffers=need.buffers)
     written = shard.arc_bytes * (room.is_short and not shard.is_on_disk)
     freed = 0 if on_gpu else written
-    require_memory(exchange, max(need.on_host - freed, 0), "the job", fixed=need.buffers)
+    require_memory(exchange, max(need.on_host - freed, 0), "the job", buffers=need.buffers)
     require_memory(exchange, max(need.on_gpu - on_gpu, 0), "the job", shard.device, OR_THE_CPU)
     kept = need.kept * (written > 0 or shard.is_on_disk)
     require_scratch(exchange, written + kept, "the job", shard.limits.scratch)

@@ -93,14 +93,14 @@ class Room(NamedTuple):
 
 
 def room_for(
-    exchange: Exchange, needed: float, device: Device | None = None, fixed: float = 0
+    exchange: Exchange, needed: float, device: Device | None = None, buffers: float = 0
 ) -> Room:
     """Return this worker's room on its host, or on ``device`` if that is a GPU.
 
-    Workers under one limit share it in proportion to their needs. ``fixed`` is for buffers that do
+    Workers under one limit share it in proportion to their needs. ``buffers`` is for those that do
     not grow with the graph, which the user's ``memory`` leaves out. All workers must call this.
     """
-    claim = _claim(exchange, needed, device, fixed)
+    claim = _claim(exchange, needed, device, buffers)
     sizes, shortage, is_any_short = exchange.allreduce(claim, _share_out)
     return Room(sizes[exchange.worker], needed > sizes[exchange.worker], shortage, is_any_short)
 
@@ -111,10 +111,10 @@ def require_memory(
     what: str,
     device: Device | None = None,
     advice: str = MORE_WORKERS,
-    fixed: float = 0,
+    buffers: float = 0,
 ) -> float:
     """Return the size of what `room_for` does. Raise `InputError` if any worker has too little."""
-    room = room_for(exchange, needed, device, fixed)
+    room = room_for(exchange, needed, device, buffers)
     if room.shortage:
         raise too_large(what, *room.shortage, exchange.n_workers, advice)
     return room.size
@@ -155,37 +155,37 @@ class _Claim(NamedTuple):
     needed: float
     free_by_limit: dict[str, int]
     kind: str
-    fixed: float = 0
+    buffers: float = 0
     allowance: float = math.inf
 
 
-def _claim(exchange: Exchange, needed: float, device: Device | None, fixed: float) -> _Claim:
+def _claim(exchange: Exchange, needed: float, device: Device | None, buffers: float) -> _Claim:
     if isinstance(device, CudaDevice):
         name = f"{socket.gethostname()} {device.bus_id}"
         free = device.free_bytes(math.ceil(needed), exchange.n_workers)
         return _Claim(needed, {name: free}, "GPU memory")
     limits: dict[str, int] = {}
-    if needed + fixed >= UNCHECKED_BYTES:
+    if needed + buffers >= UNCHECKED_BYTES:
         limits = free_bytes(exchange.memory_limit)
-        if min(limits.values()) < 2 * (needed + fixed) * exchange.n_workers:
+        if min(limits.values()) < 2 * (needed + buffers) * exchange.n_workers:
             release_freed()
             limits = free_bytes(exchange.memory_limit)
-    return _Claim(needed, limits, "memory", fixed, max(exchange.allowance, 0))
+    return _Claim(needed, limits, "memory", buffers, max(exchange.allowance, 0))
 
 
 def _share_out(claims: list[_Claim]) -> tuple[list[float], tuple[float, float, str] | None, bool]:
     """Return each worker's room, the largest need to refuse, and whether any exceeds its room."""
     totals: Counter[str] = Counter()
     for claim in claims:
-        totals.update(dict.fromkeys(claim.free_by_limit, int(claim.needed + claim.fixed) + 1))
+        totals.update(dict.fromkeys(claim.free_by_limit, int(claim.needed + claim.buffers) + 1))
     rooms, short = [], []
-    for needed, limits, kind, fixed, allowance in claims:
-        own = int(needed + fixed) + 1
+    for needed, limits, kind, buffers, allowance in claims:
+        own = int(needed + buffers) + 1
         shares = (max(free, 0) * own / totals[name] for name, free in limits.items())
         share = min(shares, default=math.inf)
-        rooms.append(min(share - fixed, allowance))
-        if needed + fixed > share:
-            short.append((needed + fixed, share, kind))
+        rooms.append(min(share - buffers, allowance))
+        if needed + buffers > share:
+            short.append((needed + buffers, share, kind))
         elif needed > max(allowance, UNCHECKED_BYTES):
             short.append((needed, allowance, f"{kind} within {option('memory')}"))
     is_any_short = any(claim.needed > room for claim, room in zip(claims, rooms, strict=True))

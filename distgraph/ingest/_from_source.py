@@ -123,7 +123,7 @@ def _prepare(
     room = budget.check(max(needed, UNCHECKED_BYTES) if reading.buffer_bytes else needed)
     if room.is_any_short:
         least, buffers = least_loading_bytes(*sizes)
-        budget.require(least, fixed=buffers)
+        budget.require(least, buffers=buffers)
         budget.require_disk(scratch_bytes(*sizes) * (needed - buffers > budget.room))
     sent.set(_Sent(Stash(budget.scratch, budget.room / 4)))
     return budget.room, fallback

@@ -192,19 +192,19 @@ class Budget:
         """The bytes that the last check left this worker."""
 
     def check(
-        self, needed: float, held: float = 0, fixed: float = 0, releases: bool = True
+        self, needed: float, held: float = 0, buffers: float = 0, releases: bool = True
     ) -> Room:
         """Return the room for a step that takes so many bytes on the host, beyond ``held``."""
         if releases and needed >= _RELEASED_BYTES:
             release_freed()  # The next step's large arrays would not reuse the last one's small.
         self._exchange.allowance = self.memory - held
-        room = room_for(self._exchange, needed, fixed=fixed)
+        room = room_for(self._exchange, needed, buffers=buffers)
         self.room = room.size
         return room
 
-    def require(self, needed: float, held: float = 0, fixed: float = 0) -> None:
+    def require(self, needed: float, held: float = 0, buffers: float = 0) -> None:
         """Raise unless every worker can take the bytes that it needs next."""
-        if shortage := self.check(needed, held, fixed).shortage:
+        if shortage := self.check(needed, held, buffers).shortage:
             raise too_large(self._what, *shortage, self._exchange.n_workers)
 
     def require_on_gpu(self, device: Device, needed: float) -> None:

@@ -104,7 +104,7 @@ MATCH_WARNINGS = {
     "bcsstk13.mtx": ["negative weight"],
     "bayer10.mtx.xz": ["negative weight"],
     "lp_afiro.mtx": ["negative weight"],
-    "soc-sign-bitcoinotc.csv.gz": ["negative weight", "column 3 are unused"],
+    "soc-sign-bitcoinotc.csv.gz": ["negative weight"],
 }
 
 
@@ -238,7 +238,9 @@ def test_a_jacobian_is_recovered_with_no_more_colours_than_scipy_s(name):
 @pytest.mark.parametrize("name", FORMATS)
 def test_corners_of_the_formats(name, workers):
     with workers_of(workers):
-        graph = dg.load(REFERENCE_DATA / "formats" / name)
+        # These two are square but unsymmetric, so a matching must be told what they are.
+        stated = {"bipartite": False} if name in ("complex.mtx", "full.mtx") else {}
+        graph = dg.load(REFERENCE_DATA / "formats" / name, **stated)
     assert (graph.n_vertices, graph.n_edges) == (
         int(FORMATS[name]["vertices"]),
         int(FORMATS[name]["edges"]),

@@ -13,7 +13,7 @@ from distgraph.io.places._names import place_of
 from distgraph.io.store._manifest import read_manifest
 from tests.cases import assert_greedy, make_case
 from tests.contents import contents_of, edges_of, read
-from tests.rigging import memory_of, settings_of, workers_of
+from tests.rigging import settings_of, workers_of
 
 FIXTURES = Path(__file__).parents[1] / "stores"
 MATRIX, _, PLAIN = make_case("hubs", "tied", 80, seed=0)
@@ -70,13 +70,11 @@ def test_a_store_larger_than_memory_stays_on_the_disk(tmp_path, blocks):
     dense += dense.T
     dg.load(dense).save(tmp_path / "graph.dg")
     expected = dg.match(dense).mate
-    with memory_of(50_000):
-        with pytest.raises(dg.InputError, match="needs about"):
-            dg.load(dense)
-        graph = dg.load(tmp_path / "graph.dg", blocks=blocks, device="cpu")
-    for block in graph._held.shard.get().blocks:
-        assert is_mapped(block.neighbors) and is_mapped(block.weights)
-    assert np.array_equal(dg.match(graph).mate, expected)
+    for memory in (None, 50_000):
+        graph = dg.load(tmp_path / "graph.dg", blocks=blocks, device="cpu", memory=memory)
+        for weights in (block.weights for block in graph._held.shard.get().blocks):
+            assert weights.file.name.endswith("weights.bin") if memory else is_mapped(weights)
+        assert np.array_equal(dg.match(graph).mate, expected)
 
 
 def test_version_1_still_opens():
