@@ -49,7 +49,9 @@ def check_answers(comm, seed, device="cpu"):
     graph = dg.load(rows, comm=comm, device=device, memory="20k" if seed == 3 else None, **STATED)
     held = graph._held.shard.get()
     assert abs(held.n_owned - (own.stop - own.start)) <= 16
-    for solve, options in JOBS[:: 1 + 2 * bool(held.slicing)]:
+    for solve, options in JOBS:
+        if held.slicing and options.keys() & {"effort", "distance", "star"}:
+            continue  # These take many passes, and the property tests cover them.
         mine = (
             {**options, "priority": RANKS[own]} if "priority" in options and seed % 2 else options
         )

@@ -49,7 +49,7 @@ def past_memory(args: argparse.Namespace) -> None:
             with _leaving(share * peak * 2**30):
                 costs[share * peak] = _costs(large)
     rows = [
-        [f"{free:.1f}", *(one.seconds for one in own), *np.max(own, axis=0)[1:].round(1).tolist()]
+        [f"{free:.1f}", *(one.seconds for one in own), *map("{:.1f}".format, np.max(own, 0)[1:])]
         for free, own in costs.items()
     ]
     header = ["Free memory, GiB", *(f"{job}, s" for job in JOBS), "Peak, GiB", "Disk, GiB"]
