@@ -76,6 +76,7 @@ class Channel:
         self._mpi, self.rank, self.size = mpi_module(), comm.Get_rank(), comm.Get_size()
         self.is_cuda_aware = os.environ.get(CUDA_VARIABLE, "") not in ("", "0")
         self._unusable: str | None = None
+        self._are_all_here = False
         self._comm, request = comm.Idup()
         self._wait([request])
         node = self._comm.Split_type(self._mpi.COMM_TYPE_SHARED)
@@ -143,7 +144,9 @@ class Channel:
 
     def _swap_bytes(self, outgoing: list[bytes]) -> list[Any]:
         sent, counts = np.array([*map(len, outgoing)], np.int64), np.empty(self.size, np.int64)
+        self._are_all_here = False
         self._wait([self._comm.Ialltoall(sent, counts)])
+        self._are_all_here = True
         data, starts = b"".join(outgoing), offsets_of(counts).tolist()
         received, byte = bytearray(starts[-1]), self._mpi.BYTE
         sending = [data, (sent.tolist(), offsets_of(sent)[:-1].tolist()), byte]
@@ -173,7 +176,9 @@ class Channel:
     def _wait(self, requests: list[Any]) -> None:
         started = time.monotonic()
         while not self._mpi.Request.Testall(requests):
-            if (waited := time.monotonic() - started) < _BUSY_SECONDS:
+            # MPI moves data only inside its calls, so a rank sleeps only while others are late.
+            waited = time.monotonic() - started
+            if waited < _BUSY_SECONDS or (self._are_all_here and waited < _most_seconds()):
                 os.sched_yield()
             elif waited < _most_seconds():
                 time.sleep(1e-4 if waited < 20 * _BUSY_SECONDS else 1e-2)
