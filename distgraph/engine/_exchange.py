@@ -31,6 +31,8 @@ class Exchange(ABC):
     """The size in bytes at which the cluster would kill this worker, if there is one."""
     allowance = math.inf
     """What the user's ``memory`` leaves this worker, beside the arrays that it holds."""
+    shared_bytes = 0
+    """The memory that this worker may take to pass messages within its node."""
     local_folder: str | None = None
     """The folder that the cluster gives this worker for its files, if there is one."""
 

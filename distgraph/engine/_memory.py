@@ -166,6 +166,7 @@ def _claim(exchange: Exchange, needed: float, device: Device | None, buffers: fl
         return _Claim(needed, {name: free}, "GPU memory")
     limits: dict[str, int] = {}
     if needed + buffers >= UNCHECKED_BYTES:
+        buffers += exchange.shared_bytes
         limits = free_bytes(exchange.memory_limit)
         if min(limits.values()) < 2 * (needed + buffers) * exchange.n_workers:
             release_freed()
