@@ -77,6 +77,8 @@ def small_limits(enabled=True):
         "primitives.sweep._cpu_window.ARCS_PER_THREAD": 8,
         "algorithms.matching._cpu.VERTICES_PER_THREAD": 4,
         "engine._exchange.SMALL_BYTES": 16,
+        "engine._ghosts._BYTES_PER_STEP": 100,
+        "ingest._numbering_dense.FEW_BITS": 0,
         "engine._outbox_cpu.WORDS_PER_THREAD": 4,
         "engine._outbox_cuda.EAGER_WORDS": 8,
         "engine._run._TAIL_SHARE": 1 / 2**14,

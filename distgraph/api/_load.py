@@ -305,7 +305,8 @@ def _fill_from_source(
     ids: WorkerLocal[Ids],
 ) -> Summary:
     to = Destination(team, place(team), shard, ids)
-    stays = isinstance(team, LocalTeam) and team.n_workers == 1 and wants_gpu(to.placement.device)
+    is_here = isinstance(team, LocalTeam) or team.rank is not None
+    options = replace(options, keeps_gpu_arrays=is_here and wants_gpu(to.placement.device))
     if team.rank is not None and not (paths_in(data) or isinstance(data, Generator)):
         if options.induced or any(one is not None and not is_table(one) for one in sides):
             raise InputError(
@@ -317,5 +318,5 @@ def _fill_from_source(
     def fill(options: ReadOptions) -> Summary:
         return load_source(to, team.on_client(partial(plan, data, sides, options)), options)
 
-    options = replace(options, n_workers=team.n_workers, keeps_gpu_arrays=stays)
+    options = replace(options, n_workers=team.n_workers)
     return with_sense(settled(fill, options), options)

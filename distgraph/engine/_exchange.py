@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import Any, TypeVar
 
 from distgraph._progress import Progress, report
@@ -31,6 +31,8 @@ class Exchange(ABC):
     """The size in bytes at which the cluster would kill this worker, if there is one."""
     allowance = math.inf
     """What the user's ``memory`` leaves this worker, beside the arrays that it holds."""
+    has_gpus = True
+    """False once it is known that no worker has a GPU, which spares the checks of their memory."""
     shared_bytes = 0
     """The memory that this worker may take to pass messages within its node."""
     local_folder: str | None = None
@@ -124,9 +126,24 @@ class Exchange(ABC):
         """Return ``reduce`` of all workers' values, in the order of the workers."""
         return self.gather_scatter(value, lambda values: [reduce(values)] * self.n_workers)
 
+    def combine(self, value: T, join: Callable[[T, T], T]) -> T:
+        """Return all workers' values, joined in their order on the way up a tree."""
+        me, children = self.worker, []
+        for stride, hops in _phases(self.n_workers):
+            if distance := me % (RADIX * stride):
+                self.send(me - distance, value)
+                value = self.receive(me - distance)
+                break
+            for child in (me + hop for hop in hops if me + hop < self.n_workers):
+                value = join(value, self.receive(child))
+                children.append(child)
+        for child in reversed(children):
+            self.send(child, value)
+        return value
+
     def allreduce_sum(self, value: Any) -> Any:
         """Return the sum of all workers' values."""
-        return self.allreduce(value, sum)
+        return self.combine(value, add)
 
     def allgather(self, value: T) -> list[T]:
         """Return all workers' values, in the order of the workers."""

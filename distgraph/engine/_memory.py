@@ -120,10 +120,16 @@ def require_memory(
     return room.size
 
 
+def gpu_room(exchange: Exchange, needed: float, device: Device) -> Room:
+    """Return what `room_for` does, with no need on a worker whose device is the CPU."""
+    if not exchange.has_gpus:
+        return Room(math.inf, False, None, False)
+    return room_for(exchange, needed * (device.name == "gpu"), device)
+
+
 def fits_gpu(exchange: Exchange, needed: float, device: Device) -> bool:
     """Return whether the device is a GPU with room for so many bytes. All workers must call it."""
-    is_gpu = device.name == "gpu"
-    return not room_for(exchange, needed * is_gpu, device).is_short and is_gpu
+    return not gpu_room(exchange, needed, device).is_short and device.name == "gpu"
 
 
 def require_scratch(exchange: Exchange, needed: float, what: str, folder: str) -> None:

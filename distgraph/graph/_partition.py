@@ -145,6 +145,7 @@ def make_block(
         ranked = RankedSet(0, n_vertices)
         for values in seen:
             ranked.add(values)
+        ranked.count()
         indices = ranked.members()
 
         def renumber(part: slice) -> None:

@@ -32,7 +32,8 @@ class Routes(NamedTuple):
     exports: DeviceArray
     """For each mirror, grouped by worker, the position of its vertex among the owned ones."""
     imports: DeviceArray
-    """The shard's ghosts, grouped by owner, each group in the order of that owner's exports."""
+    """The shard's ghosts, grouped by owner, each group in the order of that owner's exports.
+    It is empty in a shard of one block, whose ghosts are in that order already."""
     mirror_starts: DeviceArray
     mirrors: DeviceArray
     """Owned vertex ``r`` has the addresses ``mirrors[mirror_starts[r]:mirror_starts[r + 1]]``,
@@ -257,6 +258,19 @@ class Shard:
         cuts = (self.block_bounds - self.block_bounds[0]).tolist()
         for view, (start, stop) in zip(self.owned_by_block(local), pairwise(cuts), strict=True):
             view[:] = values[start:stop]
+
+    def set_ghosts(self, local: DeviceArray, start: int, values: DeviceArray) -> None:
+        """Copy values into a local array, for the ghosts from ``start`` on among the imports."""
+        if len(self.blocks) != 1:
+            local[self.routes.imports[start : start + len(values)]] = values
+            return
+        first, stop = self.blocks[0].first, self.blocks[0].stop
+        if below := min(max(first - start, 0), len(values)):
+            local[start : start + below] = values[:below]
+        if below < len(values):
+            local[start + stop - first + below : start + stop - first + len(values)] = values[
+                below:
+            ]
 
     def moved_to(self, device: Device, all_on_gpus: bool) -> "Shard":
         """Return this shard with its arrays on ``device``. They are there, or on the host."""

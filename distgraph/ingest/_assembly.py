@@ -9,7 +9,7 @@ from distgraph.devices._device import Device
 from distgraph.devices._jit import read_only
 from distgraph.devices._segments import offsets_of
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._ghosts import fill_ghosts
+from distgraph.engine._ghosts import fill_ghosts, fill_ghosts_in_steps
 from distgraph.engine._routes import make_routes
 from distgraph.graph._block import Block
 from distgraph.graph._fingerprint import rows_fingerprint
@@ -48,18 +48,30 @@ def make_shard(
     xp, n_local = device.xp, sum(block.n_local for block in blocks)
     block_bounds = ids.start + offsets_of(np.array([block.n_owned for block in blocks], np.int64))
     routes = make_routes(exchange, device, blocks, block_bounds, worker_bounds)
-    local = xp.empty(n_local, np.uint64), xp.empty(n_local, np.uint32)
+    local = xp.empty(0, np.uint64), xp.empty(n_local, np.uint32)
     shard = Shard(device, blocks, block_bounds, worker_bounds, routes, *local)
     for block, degrees in zip(blocks, shard.owned_by_block(shard.degrees), strict=True):
         xp.subtract(block.indptr[1:], block.indptr[:-1], out=degrees, casting="unsafe")
-    fill_ghosts(exchange, shard, shard.degrees)
-    if ids.listed is None:
-        shard.keys = shard.indices().view(np.uint64)
+    fill_ghosts_in_steps(exchange, shard, shard.degrees)
+    if (base := 0 if ids.listed is None else _base_of(exchange, ids)) is not None:
+        indices = shard.indices().view(np.uint64)
+        shard.keys = indices + np.uint64(base) if base else indices
     else:
+        shard.keys = xp.empty(n_local, np.uint64)
         shard.set_owned(shard.keys, _keys_on(device, ids))
-        fill_ghosts(exchange, shard, shard.keys)
+        fill_ghosts_in_steps(exchange, shard, shard.keys)
     shard.keys = read_only(shard.keys)
     return shard
+
+
+def _base_of(exchange: Exchange, ids: Ids) -> int | None:
+    """Return the number by which all workers' keys exceed their indices, if there is one."""
+    if ids.scheme.is_text:
+        return None
+    bases = ids.keys() - np.arange(ids.start, ids.stop, dtype=np.uint64)
+    own = {int(bases.min()), int(bases.max())} if len(bases) else set()
+    found = exchange.combine(own, set.union)
+    return min(found) if len(found) == 1 else None
 
 
 def set_masses(exchange: Exchange, shard: Shard, owned: HostArray) -> None:

@@ -57,6 +57,7 @@ class Loading:
         self.threads = Threads(placement.threads[exchange.worker])
         self.host = CpuDevice(self.threads)
         self.device = select_device(placement.device, self.threads)
+        exchange.has_gpus = exchange.allreduce(self.device.name == "gpu", any)
 
 
 class Loaded(NamedTuple):

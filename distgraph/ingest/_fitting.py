@@ -7,7 +7,7 @@ from distgraph.devices._device import Device
 from distgraph.devices._files import ArrayFile, is_on_disk, read
 from distgraph.devices._memory import shown_bytes
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._memory import OR_THE_CPU, Footprint, Share, room_for, too_large
+from distgraph.engine._memory import OR_THE_CPU, Footprint, Share, gpu_room, too_large
 from distgraph.graph._block import MAX_BLOCK_WORK, Block
 from distgraph.graph._ids import Ids
 from distgraph.graph._partition import Rows
@@ -17,7 +17,7 @@ from distgraph.ingest._stash import bytes_on_host
 
 BESIDE_ARCS = Footprint(80, 100)
 """Arcs come into memory only if this much is left for the routes and for a plain job."""
-HELD_ON_GPU, _KEYS = Footprint(12, 36), Footprint(8)
+HELD_ON_GPU, _KEYS = Footprint(12, 32), Footprint(8)
 JOB_ON_GPU = Footprint(65, 77)
 """With ``auto``, a GPU is used only if it has this much for a plain job in slices."""
 _BYTES_PER_SLICED_ARC = 48
@@ -64,7 +64,7 @@ def why_not_on_gpu(
     """
     footprint = HELD_ON_GPU + _KEYS * is_listed + JOB_ON_GPU * (asked == "auto")
     needed = footprint.bytes_for(share) * (device.name == "gpu" and holder is not device)
-    room = room_for(exchange, needed, device)
+    room = gpu_room(exchange, needed, device)
     if room.shortage and asked == "gpu":
         raise too_large("holding the vertices", *room.shortage, exchange.n_workers, OR_THE_CPU)
     if not room.is_short:
@@ -77,7 +77,7 @@ def sliced_if_needed(exchange: Exchange, budget: Budget, shard: Shard, device: D
     """Return the shard as it is if every worker's arcs can be on its device, or else sliced."""
     uploads = device.name != shard.device.name
     needed = (shard.n_bytes + HELD_ON_GPU.bytes_for(Share.of(shard))) * uploads
-    gpu = room_for(exchange, needed, device)
+    gpu = gpu_room(exchange, needed, device)
     is_long = any(len(block.neighbors) + block.n_owned > MAX_BLOCK_WORK for block in shard.blocks)
     stays = gpu.is_short or is_long or (shard.is_on_disk and not uploads)
     if not exchange.allreduce(stays, any):

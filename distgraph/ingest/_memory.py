@@ -15,7 +15,7 @@ from distgraph.engine._memory import (
     Footprint,
     Room,
     Share,
-    require_memory,
+    gpu_room,
     require_scratch,
     room_for,
     too_large,
@@ -87,12 +87,12 @@ class Reading(NamedTuple):
 def in_blocks(size: GraphSize, n_blocks: int) -> Footprint:
     """Return what a loaded graph holds."""
     vertex = 28 + 8 * size.is_listed + 8 * (n_blocks > 1)
-    return Footprint(vertex, ghost=36, arc=4 + 8 * size.weighted, text=1)
+    return Footprint(vertex, ghost=32, arc=4 + 8 * size.weighted, text=1)
 
 
 def routing(is_cut: bool) -> Footprint:
     """Return what making the routes, keys and degrees takes, once the blocks are there."""
-    return Footprint(vertex=40, ghost=64) if is_cut else Footprint(vertex=20)
+    return Footprint(vertex=36, ghost=32) if is_cut else Footprint(vertex=20)
 
 
 def merging(weighted: bool, on_cpu: bool = True) -> Footprint:
@@ -107,11 +107,22 @@ def sending_bytes(size: GraphSize, n_workers: int) -> float:
     return min(_SENDING_BYTES_PER_STEP, 4 * size.n_entries) * size.entry_bytes * (n_workers > 1)
 
 
+def shared_bits_bytes(span: float, n_workers: int) -> float:
+    """Return what numbering takes if the workers unite a bit set over so many integers."""
+    return span * (1 + 8 / n_workers)
+
+
 def numbering_bytes(
     size: GraphSize, n_read: float, n_distinct: float, n_threads: int, n_workers: int
 ) -> float:
     """Return what numbering takes on a worker that has read so many ids, and so many distinct."""
     merged = (48 + 5 * size.id_bytes) * (n_workers > 1)
+    if (
+        size.is_listed
+        and not size.is_hashed
+        and 1 < n_workers <= 16 * size.n_entries / max(size.n_vertices, 1)
+    ):
+        return shared_bits_bytes(2 * size.n_vertices, n_workers)
     if not size.is_hashed:
         return n_distinct * (12 + merged)
     if not size.id_bytes:
@@ -209,8 +220,8 @@ class Budget:
 
     def require_on_gpu(self, device: Device, needed: float) -> None:
         """Raise unless every worker whose device is a GPU can take so many bytes there."""
-        on_gpu = device.name == "gpu"
-        require_memory(self._exchange, needed * POOL_FACTOR * on_gpu, self._what, device)
+        if shortage := gpu_room(self._exchange, needed * POOL_FACTOR, device).shortage:
+            raise too_large(self._what, *shortage, self._exchange.n_workers)
 
     def require_disk(self, needed: float) -> None:
         """Raise unless every worker can write so many bytes to scratch files."""

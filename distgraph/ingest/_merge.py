@@ -12,9 +12,9 @@ from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
 from distgraph.devices._files import is_on_disk, read
 from distgraph.devices._memory import shown_bytes
-from distgraph.devices._segments import offsets_of, pieces_of
+from distgraph.devices._segments import SHORTEST_PIECE, offsets_of, pieces_of
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._ghosts import receive_arrays, send_arrays
+from distgraph.engine._ghosts import swap_arrays
 from distgraph.engine._memory import Share
 from distgraph.graph._doubts import Doubt
 from distgraph.graph._partition import (
@@ -34,7 +34,7 @@ from distgraph.ingest._memory import (
 from distgraph.ingest._stash import bytes_on_host
 
 EDGES_PER_STEP = 1 << 19
-"""How many edges a worker sends in a step. It holds those of two steps at most."""
+"""How many edges a worker sends in a step."""
 _ARCS_AT_ONCE = 64, 1 << 25
 """The fewest and the most arcs that are sorted at once, if not all fit."""
 
@@ -161,14 +161,24 @@ def _delivered(
     ends = accumulate(len(part.sources) for part in edges)
     parts_in_step = [*Counter((end - 1) // EDGES_PER_STEP for end in ends).values()]
     n_steps = exchange.allreduce(len(parts_in_step), max)
-    for step in range(n_steps + 1):
-        if step < n_steps:
-            own = (edges.popleft() for _ in range(sum(parts_in_step[step : step + 1])))
-            routed = [buckets.route(part, owners, exchange.n_workers) for part in own]
-            workers = range(exchange.n_workers)
-            send_arrays(
-                exchange, device, [[*chain(*(one[to] for one in routed))] for to in workers]
-            )
-        # Staying one step behind lets the messages travel while this worker sorts.
-        for arrays in receive_arrays(exchange, device) if step else ():
-            yield from (Edges(*arrays[at : at + 3]) for at in range(0, len(arrays), 3))
+    for step in range(n_steps):
+        own = (edges.popleft() for _ in range(sum(parts_in_step[step : step + 1])))
+        routed = [buckets.route(part, owners, exchange.n_workers) for part in own]
+        messages = [[*chain(*(one[to] for one in routed))] for to in range(exchange.n_workers)]
+        arrays = [*chain(*swap_arrays(exchange, device, messages))]
+        del routed, messages
+        parts = [Edges(*arrays[at : at + 3]) for at in range(0, len(arrays), 3)]
+        del arrays
+        yield from _joined(device, parts)
+
+
+def _joined(device: Device, parts: list[Edges]) -> Iterator[Edges]:
+    """Yield the parts, which it lets go, with the short ones joined. Each costs a builder time."""
+    while parts:
+        some = [parts.pop()]
+        count, is_weighted = len(some[0].sources), len(some[0].weights) > 0
+        while parts and count < SHORTEST_PIECE and (len(parts[-1].weights) > 0) == is_weighted:
+            count += len(parts[-1].sources)
+            some.append(parts.pop())
+        if count:
+            yield Edges._make(map(device.put_together, zip(*some, strict=True)))

@@ -1,7 +1,7 @@
 """Numbering a table's ids: a vertex's index is the rank of its id among all the workers' ids.
 
-Each worker finds its distinct ids, a sample sort merges them, and the ranks travel back. No worker
-sees more ids than it read, plus its share of the sorted whole.
+Unless they have few gaps, each worker finds its distinct ids, a sample sort merges them, and the
+ranks travel back. No worker sees more ids than it read, plus its share of the sorted whole.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,8 @@ from distgraph.graph._arrow import hex_text, own_copy, text_buffers, to_arrow, t
 from distgraph.graph._hashing import fnv1a
 from distgraph.graph._ids import INTEGER, Ids, IdScheme, held_type
 from distgraph.ingest._build import Loading
-from distgraph.ingest._memory import GraphSize, numbering_bytes
+from distgraph.ingest._memory import GraphSize, numbering_bytes, shared_bits_bytes
+from distgraph.ingest._numbering_dense import rank_in_span, shared_span
 from distgraph.ingest._owners import indices_of
 from distgraph.ingest._ranking import TEXT, dense_span, rank_locally, translate
 from distgraph.ingest._stash import bytes_on_host, is_text, kept_like
@@ -85,7 +86,22 @@ def number(
     With ``only``, so many of the columns list the vertices, and any other id becomes `NOT_HERE`.
     ``others`` has the load's other columns, which may have to make room. All workers call this.
     """
-    exchange, device = loading.exchange, _device_to_number_on(loading, columns, kind, others)
+    exchange = loading.exchange
+    may_share = (
+        (exchange.n_workers > 1 or loading.device.name == "gpu")
+        and kind == pa.int64()
+        and only is None
+    )
+    if may_share and (span := shared_span(exchange, columns)):
+        needed = shared_bits_bytes(len(span), exchange.n_workers)
+        fits = fits_gpu(
+            exchange, POOL_FACTOR * (needed + 12 * sum(map(len, columns))), loading.device
+        )
+        loading.budget.require(needed)
+        device = loading.device if fits else loading.host
+        first, ids, count = rank_in_span(exchange, device, columns, span, first_index)
+        return SortedIds(first, to_arrow(ids)), count
+    device = _device_to_number_on(loading, columns, kind, others)
     if only is None:
         return _number_all(exchange, device, columns, kind, first_index)
     listed, ends = columns[:only], columns[only:]
@@ -190,7 +206,9 @@ def hand_to_owners(
     for first_index, ids in sides:
         ids = ids.cast(held_type(scheme.type)) if len(sides) > 1 else ids
         cuts = (bounds - first_index).clip(0, len(ids)).tolist()
-        parts += exchange.all_to_all([own_copy(ids[low:high]) for low, high in pairwise(cuts)])
+        ranges = enumerate(pairwise(cuts))
+        outgoing = {to: own_copy(ids[low:high]) for to, (low, high) in ranges if low < high}
+        parts += [ids[:0], *exchange.sparse_all_to_all(outgoing, None)[0]]
     return pa.concat_arrays(parts)
 
 

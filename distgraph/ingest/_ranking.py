@@ -24,7 +24,7 @@ from distgraph.io._source import narrowed
 
 TEXT = pa.large_string()
 
-_BITS_PER_VALUE = 16
+BITS_PER_VALUE = 16
 """Integers are ranked in a bit set if it needs at most this many bits for each value read."""
 _FETCH_AHEAD = 24
 _KEYS_PER_THREAD = 1 << 16
@@ -45,10 +45,11 @@ def rank_locally(device: Device, columns: list[Any], kind: pa.DataType) -> pa.Ar
         return _rank_by_sorting(device, columns, np.dtype(str(kind)))
     if kind == TEXT:
         return _rank_text(device, columns)
-    for at, column in enumerate(columns):
-        columns[at] = column if isinstance(column, np.ndarray | Stashed) else device.adopt(column)
+    _on_host(device, columns)
     if kind == pa.int64() and (span := dense_span(columns, count)):
-        return _rank_by_bits(device.threads, columns, RankedSet(span.start, len(span)))
+        add_all(device, columns, seen := RankedSet(span.start, len(span)))
+        rank_all(device.threads, columns, seen, index_dtype(seen.count()))
+        return to_arrow(seen.members())
     return _rank_by_hashing(device, columns, np.dtype(str(kind)))
 
 
@@ -56,7 +57,7 @@ def dense_span(columns: list[HostArray], count: int) -> range | None:
     """Return the range of some integers if a bit set over it suits so many values, or else None."""
     lowest = min(int(column.min()) for column in columns if len(column))
     highest = max(int(column.max()) for column in columns if len(column))
-    return range(lowest, highest + 1) if highest - lowest < _BITS_PER_VALUE * count else None
+    return range(lowest, highest + 1) if highest - lowest < BITS_PER_VALUE * count else None
 
 
 def empty_ids(kind: pa.DataType) -> pa.Array:
@@ -104,11 +105,22 @@ def _rank_by_sorting(device: Device, columns: list[Any], dtype: np.dtype[Any]) -
     return to_arrow(device.get(narrowed(distinct)).astype(dtype))
 
 
-def _rank_by_bits(threads: Threads, columns: list[HostArray], seen: RankedSet) -> pa.Array:
-    for column in threads.stream(read, columns) if any(map(is_on_disk, columns)) else columns:
+def _on_host(device: Device, columns: list[Any]) -> None:
+    for at, column in enumerate(columns):
+        columns[at] = column if isinstance(column, np.ndarray | Stashed) else device.adopt(column)
+
+
+def add_all(device: Device, columns: list[Any], seen: RankedSet) -> None:
+    """Add the columns' integers to a bit set. ``device`` is the CPU, to which they are moved."""
+    _on_host(device, columns)
+    for column in (
+        device.threads.stream(read, columns) if any(map(is_on_disk, columns)) else columns
+    ):
         seen.add(column)
-    members = seen.members()
-    dtype = index_dtype(len(members))
+
+
+def rank_all(threads: Threads, columns: list[Any], seen: RankedSet, dtype: Any) -> None:
+    """Replace the columns' integers by their ranks in a bit set."""
 
     def ranks_of(column: HostArray) -> HostArray:
         reusable = column.dtype == dtype and column.flags.writeable
@@ -118,7 +130,6 @@ def _rank_by_bits(threads: Threads, columns: list[HostArray], seen: RankedSet) -
         columns[at] = changed(columns[at], ranks_of, dtype)
 
     threads.map(rank, range(len(columns)))
-    return to_arrow(members)
 
 
 def _rank_by_hashing(device: CpuDevice, columns: list[HostArray], dtype: np.dtype[Any]) -> pa.Array:

@@ -15,7 +15,7 @@ from distgraph._types import DeviceArray, HostArray
 from distgraph.devices._device import Device
 from distgraph.devices._files import is_on_disk, read
 from distgraph.devices._segments import pieces_of
-from distgraph.engine._ghosts import receive_arrays, send_arrays
+from distgraph.engine._ghosts import swap_arrays
 from distgraph.graph._partition import index_dtype
 from distgraph.ingest._build import Loading
 from distgraph.ingest._csr import Edges
@@ -77,8 +77,9 @@ def _rows_with_repeats(loading: Loading, device: Device, edges: deque[Edges]) ->
         pool = np.sort(np.concatenate([np.zeros(1, np.uint64), *exchange.allgather(sample)]))
         splitters = device.put(pool[np.arange(1, n_workers) * len(pool) // n_workers])
         cuts = [0, *device.get(xp.searchsorted(keys, splitters)).tolist(), len(keys)]
-        send_arrays(exchange, device, [[keys[low:high]] for low, high in pairwise(cuts)])
-        keys = xp.concatenate([*chain(*receive_arrays(exchange, device))])
+        received = swap_arrays(exchange, device, [[keys[low:high]] for low, high in pairwise(cuts)])
+        keys = xp.concatenate([keys[:0], *chain(*received)])
+        del received
         keys.sort()
     marks = np.zeros(_N_MARKS, bool)
     marks[device.get(keys[1:][keys[1:] == keys[:-1]] >> np.uint64(32)) % _N_MARKS] = True

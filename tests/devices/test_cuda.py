@@ -18,6 +18,7 @@ from distgraph.devices._cuda import (
     program_source,
 )
 from distgraph.engine import _outbox_cuda
+from distgraph.graph import _bitset
 from distgraph.io.formats._generators import Uniform
 from distgraph.primitives.distance2 import _cuda as nets_cuda
 from distgraph.primitives.order import _order
@@ -29,6 +30,7 @@ from tests.rigging import WINDOWS, emulated_gpu, settings_of, small_limits, wind
 PROGRAMS = {
     "order": _order._PROGRAM,
     "count": COUNT_PROGRAM,
+    "bit set": _bitset.PROGRAM,
     "sums": SUM_PROGRAM,
     "outbox": _outbox_cuda.PROGRAM,
     "nets' rounds": nets_cuda.CudaNetBlock.program,

@@ -1,11 +1,13 @@
 """The ranks of a communicator as a team. Each rank is a worker, and runs the client's code too."""
 
+import functools
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import cloudpickle
+import numpy as np
 
 from distgraph._errors import InputError
 from distgraph._types import DeviceArray
@@ -13,7 +15,7 @@ from distgraph.cluster.launch._ranks import this_task, threads_for
 from distgraph.cluster.mpi._channel import Channel, channel_of
 from distgraph.devices import _cupy
 from distgraph.devices._select import count_gpus, why_no_gpu
-from distgraph.engine._exchange import COORDINATOR, Exchange
+from distgraph.engine._exchange import COORDINATOR, SMALL_BYTES, Exchange
 from distgraph.engine._team import Team, arguments_for
 
 T = TypeVar("T")
@@ -62,6 +64,13 @@ class MpiExchange(Exchange):
 
     def allreduce(self, value: T, reduce: Callable[[list[T]], R]) -> R:
         return reduce(self._swap([value] * self.n_workers))
+
+    def combine(self, value: Any, join: Callable[[Any, Any], Any]) -> Any:
+        # Arrays have one length on all ranks. Each rank joins a part, and hears that length twice.
+        if isinstance(value, np.ndarray) and value.nbytes > SMALL_BYTES:
+            own = functools.reduce(join, self._swap(np.array_split(value, self.n_workers)))
+            return np.concatenate(self._swap([own] * self.n_workers))
+        return functools.reduce(join, self._swap([value] * self.n_workers))
 
 
 class MpiTeam(Team):

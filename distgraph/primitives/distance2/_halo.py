@@ -9,7 +9,7 @@ from distgraph._errors import InputError, option
 from distgraph._types import DeviceArray
 from distgraph.devices._jit import read_only
 from distgraph.engine._exchange import Exchange
-from distgraph.engine._ghosts import fill_ghosts, receive_arrays, send_arrays
+from distgraph.engine._ghosts import fill_ghosts, swap_arrays
 from distgraph.engine._memory import Footprint, Share, require_memory
 from distgraph.engine._routes import make_routes
 from distgraph.graph._block import MAX_BLOCK_WORK, Block
@@ -102,10 +102,15 @@ def _fetch_rows(
     shard.set_owned(starts, own_starts)
     exported = (routes.exports[low:high] for low, high in pairwise(routes.export_bounds))
     messages = [[device.gather_segments(columns, own_starts[at], served[at])] for at in exported]
-    send_arrays(exchange, device, messages)
+    received = swap_arrays(exchange, device, messages)
     del messages
-    received = receive_arrays(exchange, device)
-    starts[routes.imports] = device.offsets_of(lengths[routes.imports])[:-1] + len(columns)
+    block = shard.blocks[0] if len(shard.blocks) == 1 else None
+    imported = (
+        device.xp.concatenate([lengths[: block.first], lengths[block.stop :]])
+        if block
+        else lengths[routes.imports]
+    )
+    shard.set_ghosts(starts, 0, device.offsets_of(imported)[:-1] + len(columns))
     return device.xp.concatenate([columns, *chain(*received)]), starts
 
 
