@@ -1,8 +1,8 @@
 """The rounds of a matching for one block on the CPU: proposing, closing and listing for the window.
 
-A lone block runs Suitor to the end. With ghosts, most rivals are in other blocks, so an offer
-seldom turns a proposal away and costs more than it saves. Offers are then kept only once the
-rounds stall.
+While most vertices' best edges are mutual, an offer costs more than it saves, and placing offers
+takes one thread. So offers are kept only once rounds without them stall. A lone block runs such
+rounds by itself, and then Suitor to the end.
 """
 
 from collections.abc import Callable
@@ -30,6 +30,9 @@ from distgraph.graph._shard import Shard
 from distgraph.primitives.order._order import edge_hash
 
 VERTICES_PER_THREAD = 1 << 13
+FRUITFUL = 1 / 4
+"""A round without offers pays if it closes this share of the vertices that scan their rows."""
+_SAMPLES = 256
 _FETCH_AHEAD = 32
 _SHORT_ROW = 16
 
@@ -49,6 +52,7 @@ class CpuMatching(MatchingBlock):
         self._state = self._no_offers
         self._open, self._scratch = (np.empty(self.block.n_owned, np.uint32) for _ in range(2))
         self._open = self._open[: _list_open(self.block, setup.closed, self._open)]
+        self._n_counted = len(self._open)
 
     @classmethod
     def closed_array(cls, shard: Shard, taken: HostArray | None) -> HostArray:
@@ -63,6 +67,8 @@ class CpuMatching(MatchingBlock):
         if self.setup.is_natural and self.setup.alone and _are_all_tied(block.weights):
             _pair_in_index_order(block, self._state, self._open)
             return
+        if self.setup.alone and self._state is self._no_offers and not stalled:
+            self._settle_without_offers()
         if self._state is self._no_offers and (stalled or self.setup.alone):
             self._keep_offers()
             queue = self._scratch[: len(self._open)]
@@ -70,11 +76,7 @@ class CpuMatching(MatchingBlock):
         else:
             queue = self._select(_unanswered, self._open)
         if self._state is self._no_offers:
-            threads.split(
-                lambda part: choose_open(block, self._state, queue[part]),
-                len(queue),
-                VERTICES_PER_THREAD,
-            )
+            self._choose_open(queue)
         else:
             propose_until_accepted(block, self._state, threads, queue, self.setup.is_natural)
             queue = self._open
@@ -83,18 +85,46 @@ class CpuMatching(MatchingBlock):
                 self.setup.number, self._select(_proposing_to_ghosts, queue), self._state.targets
             )
 
+    def _choose_open(self, queue: HostArray) -> None:
+        block, state, threads = self.block, self._state, self.device.threads
+        threads.split(
+            lambda part: choose_open(block, state, queue[part]), len(queue), VERTICES_PER_THREAD
+        )
+
+    def _settle_without_offers(self) -> None:
+        """Run rounds of a lone block while they close a good share of the vertices that scan."""
+        if len(self._open) < VERTICES_PER_THREAD or self._mutual_share() < FRUITFUL:
+            return
+        while len(self._open) >= VERTICES_PER_THREAD:
+            self._choose_open(queue := self._select(_unanswered, self._open))
+            were_open = len(self._open)
+            self._close(everything=False)
+            if were_open - len(self._open) < max(FRUITFUL * len(queue), were_open / 16):
+                break
+
+    def _mutual_share(self) -> float:
+        """Return the share of some sampled vertices whose best edge is also its other end's."""
+        sample, targets = self._open[:: len(self._open) // _SAMPLES + 1].copy(), self._state.targets
+        self._choose_open(sample)
+        others = (sample + targets[sample]).astype(np.uint32)
+        self._choose_open(others)
+        return float(np.mean(targets[sample] == -targets[others]))
+
     def close(self, everything: bool) -> None:
+        self._close(everything)
+        self._outbox.count(self._n_counted - len(self._open), len(self._open))
+        self._n_counted = len(self._open)
+
+    def _close(self, everything: bool) -> None:
         def close(part: slice) -> tuple[HostArray, HostArray]:
             own, matched = self._open[part], self._scratch[part]
             n_open, n_matched = _close(self.block, self._state, everything, own, matched)
             return own[:n_open], matched[:n_matched]
 
-        were_open = len(self._open)
-        parts = self.device.threads.split(close, were_open, VERTICES_PER_THREAD)
+        parts = self.device.threads.split(close, len(self._open), VERTICES_PER_THREAD)
         for _, matched in parts:
             self._outbox.to_mirrors(self.setup.number, matched, self._state.levels)
         self._open = self.device.put_together([still_open for still_open, _ in parts])
-        self._outbox.count(were_open - len(self._open), len(self._open))
 
     def pairs(self) -> tuple[HostArray, HostArray]:
         self._state = self._no_offers
