@@ -9,7 +9,7 @@ from distgraph.devices._device import Device
 from distgraph.engine._exchange import Exchange
 from distgraph.graph._shard import Shard
 
-_BYTES_PER_STEP, _MOST_STEPS = 1 << 21, 16
+_BYTES_PER_STEP, _MOST_STEPS = 1 << 20, 32
 
 
 def fill_ghosts(exchange: Exchange, shard: Shard, values: DeviceArray) -> None:

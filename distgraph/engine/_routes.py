@@ -5,12 +5,13 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 
 from distgraph._types import HostArray
-from distgraph.devices._cpu import on_huge_pages
 from distgraph.devices._device import Device
 from distgraph.devices._jit import kernel
+from distgraph.devices._memory import release_freed
 from distgraph.devices._segments import offsets_of
 from distgraph.engine._exchange import Exchange
 from distgraph.engine._ghosts import swap_arrays
+from distgraph.engine._memory import UNCHECKED_BYTES
 from distgraph.graph._block import Block
 from distgraph.graph._partition import index_dtype
 from distgraph.graph._shard import Routes
@@ -49,12 +50,12 @@ def make_routes(
     run_addresses = xp.concatenate([xp.empty(0, np.int64), *(one[0] for one in asked if one)])
     exports = xp.concatenate([xp.empty(0, dtype), *chain(*(arrays[1:] for arrays in asked))])
     del asked
+    if exports.nbytes > UNCHECKED_BYTES:
+        release_freed()  # The large arrays below would not reuse what the messages took.
     run_starts = device.put(offsets_of(np.array([*chain(*lengths)], np.int64)))
     n_owned = int(block_bounds[-1] - block_bounds[0])
     if on_cpu:
-        mirror_starts, mirrors = (
-            on_huge_pages(count, dtype) for count in (n_owned + 1, len(exports))
-        )
+        mirror_starts, mirrors = np.empty(n_owned + 1, dtype), np.empty(len(exports), dtype)
         _group_mirrors(exports, run_starts, run_addresses, mirror_starts, mirrors)
     else:
         order = device.argsort(exports)
@@ -67,7 +68,7 @@ def make_routes(
 
     # Within a block, an index and its address differ by a constant.
     homed = [worker << shift | at for worker, own in enumerate(layouts) for at in own[2]]
-    homes = on_huge_pages(offsets[-1], dtype) if on_cpu else xp.empty(offsets[-1], dtype)
+    homes = xp.empty(offsets[-1], dtype)
     lookup = device.put(starts), device.put(np.array(homed) - starts)
     for block, (low, high) in zip(blocks, pairwise(offsets), strict=True):
         if on_cpu:
