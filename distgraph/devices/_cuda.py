@@ -23,6 +23,8 @@ COMPILE_OPTIONS = ("--std=c++17",)
 STAGED_BYTES = 1 << 22
 """An upload up to this size goes through a pinned copy on the host, and so need not wait."""
 _N_PROBES = 8
+_REGISTERS = 1 << 16
+"""Every multiprocessor since compute capability 5.0 has this many."""
 
 Program: TypeAlias = tuple[Path | str, ...]
 """The files and the lines of source that make up one CUDA module, in order."""
@@ -63,6 +65,13 @@ def _module(cupy: Any, program: Program) -> Any:
     return cupy.RawModule(code=program_source(program), options=COMPILE_OPTIONS)
 
 
+@cache
+def _function(cupy: Any, program: Program, name: str) -> tuple[Any, int]:
+    """Return a kernel, and the registers that each of its threads is given, in steps of eight."""
+    function = _module(cupy, program).get_function(name)
+    return function, -(-function.num_regs // 8) * 8
+
+
 class CudaDevice:
     """The `Device` for the GPU that is current when this object is made."""
 
@@ -78,6 +87,7 @@ class CudaDevice:
         self.resident_threads: int = (
             attributes["MultiProcessorCount"] * attributes["MaxThreadsPerMultiProcessor"]
         )
+        self._n_processors: int = attributes["MultiProcessorCount"]
 
     def active(self) -> AbstractContextManager[Any]:
         device = self.xp.cuda.Device(self._number)
@@ -175,5 +185,8 @@ class CudaDevice:
     def launch(self, program: Program, name: str, threads: int, *args: Any) -> None:
         """Start a kernel on up to ``threads`` threads. Every kernel strides over its work."""
         if threads:
-            groups = -(-min(threads, self.resident_threads) // GROUP_THREADS)
-            _module(self.xp, program).get_function(name)((groups,), (GROUP_THREADS,), args)
+            function, n_registers = _function(self.xp, program, name)
+            # More groups than can run at once would leave most of the GPU idle in the last wave.
+            by_registers = _REGISTERS // max(n_registers * GROUP_THREADS, 1) * self._n_processors
+            groups = min(-(-min(threads, self.resident_threads) // GROUP_THREADS), by_registers)
+            function((groups,), (GROUP_THREADS,), args)

@@ -24,6 +24,7 @@ from distgraph.primitives.distance2 import _cuda as nets_cuda
 from distgraph.primitives.order import _order
 from tests import oracles
 from tests.cases import alone, assert_greedy, make_case
+from tests.contents import edges_of
 from tests.emulator.host_build import KernelFailure, kernel_names
 from tests.rigging import WINDOWS, emulated_gpu, settings_of, small_limits, window_of, workers_of
 
@@ -309,3 +310,26 @@ def test_a_gpu_too_old_for_cuda_13_names_the_other_extra():
             dg.load(([0], [1]), device="gpu")
         cupy.cuda.runtime.runtimeGetVersion = lambda: 12_090
         assert dg.load(([0], [1]), device="gpu").n_edges == 1
+
+
+@pytest.mark.emulated
+@pytest.mark.slow
+def test_a_whole_group_takes_a_hub_in_a_row_step():
+    def results(device):
+        graph = dg.load(make_case("hubs", "tied", 90, 3)[0], device=device, bipartite=False)
+        matching = dg.match(graph, effort="best")
+        return [
+            matching.upper_bound,
+            edges_of(graph.contract(matching)),
+            dg.match(graph, capacity=3).pairs.tolist(),
+            dg.color(graph, balance=True).colors.tolist(),
+            dg.mis(graph, distance=2, assign=True).representative.tolist(),
+        ]
+
+    def few(source):
+        return source.replace("HUB_ROW = 2048", "HUB_ROW = 40").replace("GROUP = 64", "GROUP = 2")
+
+    assert all(word in program_source(nets_cuda.PROGRAM) for word in ("= 2048", "GROUP = 64"))
+    with emulated_gpu(edit=few):
+        found = results("gpu")
+    assert found == results("cpu")

@@ -116,6 +116,7 @@ class CupyStandIn:
                 self.launches += 1
                 host_build.launch(library, name, grid, group, args, self._random.getrandbits(64))
 
+            launch.num_regs = 64
             return launch
 
         return SimpleNamespace(get_function=get_function)

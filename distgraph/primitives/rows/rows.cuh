@@ -1,6 +1,9 @@
-// Visiting rows with one lane each, or with a whole warp where they are long. See _rows.py.
+// Visiting rows with one lane each, a warp where they are long, and a group for a hub. See _rows.py.
 
-constexpr int LONG_ROW = 32;
+constexpr int LONG_ROW = 32, HUB_ROW = 2048;
+constexpr uint32 HUBS_PER_GROUP = 64;
+__shared__ uint32 waiting_hubs[HUBS_PER_GROUP], n_waiting_hubs;
+__shared__ uint64 lent_words[GROUP_THREADS];
 
 #define ROW_PARAMETERS BLOCK_PARAMETERS, const double *weights, bool weighted, const int64 *indices
 
@@ -9,15 +12,28 @@ template <uint32 COUNT>
 struct Lanes {
     static constexpr uint32 count = COUNT;
 
-    DEVICE uint32 own() const { return lane_number() % COUNT; }
+    DEVICE uint32 own() const { return threadIdx.x % COUNT; }
     DEVICE bool leads() const { return own() == 0; }
 
     DEVICE void sync() const {
-        if (COUNT > 1) __syncwarp();
+        if (COUNT > WARP) __syncthreads();
+        else if (COUNT > 1) __syncwarp();
     }
 
     template <typename T>
-    DEVICE T across(T value, uint32 distance) const { return __shfl_xor_sync(ALL_LANES, value, distance); }
+    DEVICE T across(T value, uint32 distance) const {
+        if constexpr (COUNT > WARP) {
+            T* lent = reinterpret_cast<T*>(lent_words);
+            if (distance >= WARP) {
+                lent[own()] = value;
+                sync();
+                value = lent[own() ^ distance];
+                sync();
+                return value;
+            }
+        }
+        return __shfl_xor_sync(ALL_LANES, value, distance);
+    }
 
     template <typename T, typename Combine>
     DEVICE T reduce(T value, Combine combine) const {
@@ -29,22 +45,32 @@ struct Lanes {
     template <typename T> DEVICE T least(T value) const { return reduce(value, [](T a, T b) { return b < a ? b : a; }); }
     template <typename T> DEVICE T most(T value) const { return reduce(value, [](T a, T b) { return b > a ? b : a; }); }
     DEVICE uint64 bits(uint64 value) const { return reduce(value, [](uint64 a, uint64 b) { return a | b; }); }
-    DEVICE bool any(bool value) const { return COUNT > 1 ? __any_sync(ALL_LANES, value) : value; }
+    DEVICE bool any(bool value) const {
+        return COUNT > WARP ? most(int(value)) : COUNT > 1 ? __any_sync(ALL_LANES, value) : value;
+    }
 };
 
 // Loop over this lane's share of a row. It needs `block` and `lanes` in scope.
 #define EACH_ARC(arc, v) \
     for (uint32 arc = block.row_begin(v) + lanes.own(), end = block.row_end(v); arc < end; arc += lanes.count)
 
-// Call visit(lanes, item) for each item whose length is not negative.
+// Call visit(lanes, item) for each item whose length is not negative. Every thread must call this.
+// Hubs wait until the end, so that the warps of a group need not keep in step before then.
 template <typename Length, typename Visit>
 DEVICE void each_of(uint32 begin, uint32 end, Length length_of, Visit visit) {
+    if (threadIdx.x == 0) n_waiting_hubs = 0;
+    __syncthreads();
     for (uint32 base = begin + warp_number() * WARP; base < end; base += thread_count()) {
-        const int length = base + lane_number() < end ? length_of(base + lane_number()) : -1;
+        int length = base + lane_number() < end ? length_of(base + lane_number()) : -1;
         if (length >= 0 && length <= LONG_ROW) visit(Lanes<1>{}, base + lane_number());
+        if (length > HUB_ROW)
+            if (const uint32 at = atomicAdd(&n_waiting_hubs, 1u); at < HUBS_PER_GROUP) waiting_hubs[at] = base + lane_number(), length = 0;
         for (uint32 waiting = __ballot_sync(ALL_LANES, length > LONG_ROW); waiting; waiting &= waiting - 1)
             visit(Lanes<WARP>{}, base + __ffs(waiting) - 1);
     }
+    __syncthreads();
+    for (uint32 at = 0; at < min(n_waiting_hubs, HUBS_PER_GROUP); ++at) visit(Lanes<GROUP_THREADS>{}, waiting_hubs[at]);
+    __syncthreads();
 }
 
 // Call visit(lanes, v) for each owned vertex that is wanted.
