@@ -22,6 +22,7 @@ from . import (
     refinement,
     scaling,
     speed,
+    traffic,
     uses,
     zoltan,
 )
@@ -34,7 +35,7 @@ PARTS = {
         *(speed.peers, loading.csv, uses.uses, uses.multigrid),
         *(refinement.quality, refinement.best, assignment.optimal),
         *(scaling.cores, scaling.two_workers, zoltan.zoltan, memory.memory, loading.ghosts),
-        *(past_memory.past_memory, past_memory.largest),
+        *(past_memory.past_memory, past_memory.largest, traffic.traffic),
         *(gpu.gpu_present, gpu.gpu, gpu.gpu_loading, gpu.variants),
         *(gpu.gpu_blocks, gpu.gpu_workers),
     )

@@ -67,15 +67,15 @@ def write_graph(kind: str, n_entries: int, path: Path) -> int:
         leaves = np.arange(1, n_entries + 1)
         table = pa.table({"source": leaves * 0, "target": leaves, "weight": 1 / leaves})
     elif kind == "Long ids":
-        table = _table_of(Uniform(n_entries // 64, 8))
+        table = table_of(Uniform(n_entries // 64, 8))
         for at, name in enumerate(("source", "target")):
             ids = pc.utf8_lpad(table[name].cast(pa.large_string()), 200, "x")
             table = table.set_column(at, name, ids)
     elif kind == "Mesh":
-        table = _table_of(Grid((round((n_entries / 2) ** 0.5),) * 2))
+        table = table_of(Grid((round((n_entries / 2) ** 0.5),) * 2))
     else:
         scale = (n_entries // 16).bit_length() - 1
-        table = _table_of(Rmat(scale, n_entries >> scale))
+        table = table_of(Rmat(scale, n_entries >> scale))
     pq.write_table(table, path, row_group_size=max(len(table) // 16, 1 << 12))
     return len(table)
 
@@ -106,7 +106,7 @@ def _settled() -> float:
     return settled_mib()
 
 
-def _table_of(generator: Generator) -> pa.Table:
+def table_of(generator: Generator) -> pa.Table:
     return pa.concat_tables(map(generator.table, range(generator.n_chunks)))
 
 

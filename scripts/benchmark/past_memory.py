@@ -21,7 +21,7 @@ from distgraph.io.formats._generators import Rmat
 from .memory import in_new_process
 from .timing import print_table, status_mib
 
-JOBS = {"Colouring": dg.color, "Matching": dg.match, "Set": dg.mis}
+JOBS: dict[str, Callable[..., Any]] = {"Colouring": dg.color, "Matching": dg.match, "Set": dg.mis}
 SHARES = (0.6, 0.4, 0.3)
 """The memory that is left free, as shares of the peak with all of it."""
 PLOT = Path(__file__).resolve().parents[2] / "docs/images/past_memory.png"
