@@ -17,7 +17,7 @@ from distgraph.ingest._stash import bytes_on_host
 
 BESIDE_ARCS = Footprint(80, 100)
 """Arcs come into memory only if this much is left for the routes and for a plain job."""
-HELD_ON_GPU, _KEYS = Footprint(12, 32), Footprint(8)
+HELD_ON_GPU, _KEYS = Footprint(12, 36), Footprint(8)
 JOB_ON_GPU = Footprint(65, 77)
 """With ``auto``, a GPU is used only if it has this much for a plain job in slices."""
 _BYTES_PER_SLICED_ARC = 48

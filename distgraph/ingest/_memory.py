@@ -87,7 +87,7 @@ class Reading(NamedTuple):
 def in_blocks(size: GraphSize, n_blocks: int) -> Footprint:
     """Return what a loaded graph holds."""
     vertex = 28 + 8 * size.is_listed + 8 * (n_blocks > 1)
-    return Footprint(vertex, ghost=32, arc=4 + 8 * size.weighted, text=1)
+    return Footprint(vertex, ghost=36, arc=4 + 8 * size.weighted, text=1)
 
 
 def routing(is_cut: bool) -> Footprint:
