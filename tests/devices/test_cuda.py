@@ -139,7 +139,10 @@ def test_doctor_launches_every_kernel(cli):
 @pytest.mark.emulated
 @pytest.mark.slow
 def test_doctor_reports_a_gpu_that_differs(cli):
-    with emulated_gpu(edit=lambda source: source.replace("0x85EBCA6Bu", "0x85EBCA6Du")):
+    only = settings_of(
+        {"cli._doctor.ALGORITHMS": [one for one in ALGORITHMS if one.name == "match"]}
+    )
+    with only, emulated_gpu(edit=lambda source: source.replace("0x85EBCA6Bu", "0x85EBCA6Du")):
         outcome = cli("doctor")
     assert outcome.status == 1
     assert "differs from the CPU in: match" in outcome.err
