@@ -53,7 +53,7 @@ def hold_table(
     share = Share(max(map(len, arrays.values())), text_bytes=ids.get().text_bytes)
     needed = table_bytes(share, len(arrays) > 1, exchange.n_workers)
     if share.n_vertices > CHUNK_ROWS:
-        release_freed()  # Arrow would not reuse what the job has freed.
+        release_freed(from_c=False)  # Arrow would not reuse what the job has freed.
     require_memory(exchange, needed, "making the result's table")
     rows = (_pair_rows if "mate" in arrays else _vertex_rows)(exchange, ids.get(), arrays, span)
     cuts = np.append(np.arange(0, rows.n_rows, CHUNK_ROWS), rows.n_rows)

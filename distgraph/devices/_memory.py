@@ -43,10 +43,13 @@ def is_in_memory(folder: str) -> bool:
     return nearest is not None and nearest.fstype in ("tmpfs", "ramfs", "devtmpfs")
 
 
-def release_freed() -> None:
-    """Give the system the memory that Arrow's and C's allocators keep after it was freed."""
+def release_freed(from_c: bool = True) -> None:
+    """Give the system the memory that Arrow's allocator, and perhaps C's, keep after it was freed.
+
+    C's would often be used again, and taking it back from the system costs time.
+    """
     pa.default_memory_pool().release_unused()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it, or needs it.
+    if from_c and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):  # Only glibc has it.
         trim(0)
 
 

@@ -207,7 +207,8 @@ class Budget:
     ) -> Room:
         """Return the room for a step that takes so many bytes on the host, beyond ``held``."""
         if releases and needed >= _RELEASED_BYTES:
-            release_freed()  # The next step's large arrays would not reuse the last one's small.
+            # The next step's large arrays would not reuse the last one's small.
+            release_freed(from_c=self.memory < math.inf or self._exchange.n_workers > 1)
         self._exchange.allowance = self.memory - held
         room = room_for(self._exchange, needed, buffers=buffers)
         self.room = room.size
