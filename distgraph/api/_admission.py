@@ -18,6 +18,7 @@ from distgraph.engine._memory import (
     MORE_WORKERS,
     OR_THE_CPU,
     Share,
+    gpu_room,
     require_memory,
     require_scratch,
     room_for,
@@ -58,7 +59,7 @@ def admit(
     needed = footprint_of(job, on_gpu, has_values, n_blocks).bytes_for(share)
     buffers = JOB_BYTES + window_bytes(window, n_blocks) * (exchange.worker == COORDINATOR)
     if not held.get().slicing:
-        gpu = room_for(exchange, needed * on_gpu, device)
+        gpu = gpu_room(exchange, needed, device)
         host = room_for(exchange, needed * (not on_gpu), buffers=buffers)
         if not (gpu.is_any_short or host.is_any_short):
             return held.get(), _grown(exchange, window, host.size - needed * (not on_gpu))
@@ -81,8 +82,8 @@ def admit(
     on_host = need.on_host + need.beside_arcs * (not shard.is_on_disk)
     spare = max(room_for(exchange, on_host, buffers=need.buffers).size - on_host, 0)
     # A check of a GPU may report no more than it was asked about.
-    whole = (need.on_gpu + share.n_arcs * need.gpu_per_arc) * on_gpu
-    gpu_spare = max(room_for(exchange, whole, device).size - need.on_gpu, 0)
+    whole = need.on_gpu + share.n_arcs * need.gpu_per_arc
+    gpu_spare = max(gpu_room(exchange, whole, device).size - need.on_gpu, 0)
     more = min(spare / need.host_per_arc, gpu_spare / need.gpu_per_arc if on_gpu else math.inf)
     n_arcs = int(min(need.fewest_arcs + _SLICE_SHARE * more, MAX_BLOCK_WORK >> 1 + job.is_far))
     window = _grown(exchange, window, (1 - _SLICE_SHARE) * spare)

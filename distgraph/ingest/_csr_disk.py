@@ -43,19 +43,18 @@ class DiskRowBuilder:
         self, buckets: RowBuckets, low: int, sizes: HostArray, weighted: bool, space: Workspace
     ) -> None:
         self._buckets, self._low, self._sizes, self._weighted = buckets, low, sizes, weighted
-        self._space, (n_arcs, folder, *_) = space, space
-        self._lock, self.has_unequal_repeats, self.report = threading.Lock(), False, space.report
+        self.space, self._lock, self.has_unequal_repeats = space, threading.Lock(), False
         before, self._cuts = offsets_of(sizes), [0]
         while (at := self._cuts[-1]) < len(sizes):
             self._cuts.append(
-                max(at + 1, int(before.searchsorted(before[at] + n_arcs, "right")) - 1)
+                max(at + 1, int(before.searchsorted(before[at] + space.n_arcs, "right")) - 1)
             )
         counts, dtype = np.diff(before[self._cuts]).tolist(), index_dtype(buckets.n_vertices)
         # Edges of other workers' buckets go to one more range, which is dropped.
         self._ranges = np.repeat(
             np.arange(len(counts) + 1, dtype=np.int32), [*np.diff(self._cuts), 1]
         )
-        files = [ArrayFile.in_scratch(folder) for _ in counts[:_MOST_FILES]]
+        files = [ArrayFile.in_scratch(space.folder) for _ in counts[:_MOST_FILES]]
         self._filed, self._n_filed = deque[Edges](), [0] * len(counts)
         for at, count in enumerate(counts):
             allocate = files[at * len(files) // len(counts)].allocate
@@ -64,9 +63,9 @@ class DiskRowBuilder:
 
     def add(self, edges: Edges) -> None:
         """File these edges under the ranges of their ends. Threads may call this at once."""
-        if self._weighted and not len((edges := edges.read()).weights):
+        if self._weighted and not len(edges.weights):
             edges = edges._replace(weights=np.ones(len(edges.sources)))
-        routed = self._buckets.route(edges.read(), self._ranges, len(self._filed) + 1, self._low)
+        routed = self._buckets.route(edges, self._ranges, len(self._filed) + 1, self._low)
         for at, (filed, part) in enumerate(zip(self._filed, routed, strict=False)):
             with self._lock:
                 start = self._n_filed[at]
@@ -80,13 +79,13 @@ class DiskRowBuilder:
         release_freed()  # The ranges would not reuse what the edges took.
         start, stop = self._buckets.rows_of(self._low, self._low + len(self._sizes))
         indptr = np.zeros(stop - start + 1, np.int64)
-        columns = Spool(self._space.folder, index_dtype(self._buckets.n_vertices))
-        weights = Spool(self._space.folder, np.float64)
+        columns = Spool(self.space.folder, index_dtype(self._buckets.n_vertices))
+        weights = Spool(self.space.folder, np.float64)
         for part in self._parts(threads, rule):
             indptr[part.start - start :][: len(part.indptr)] = part.indptr + len(columns)
             columns.append(part.columns)
             weights.append(part.weights)
-            self.report(
+            self.space.report(
                 "sorting", (part.start + len(part.indptr) - 1 - start) / max(stop - start, 1)
             )
             del part
@@ -112,11 +111,11 @@ class DiskRowBuilder:
             Edges._make(column[:count][start : start + FILE_PIECE] for column in filed)
             for start in range(0, count, FILE_PIECE)
         ]
-        is_large = (n_arcs := int(self._sizes[low:high].sum())) > self._space.n_arcs
+        is_large = (n_arcs := int(self._sizes[low:high].sum())) > self.space.n_arcs
         if is_large and self._buckets.shift:
             builder: RowBuilder | DiskRowBuilder = self._finer(self._low + low, pieces)
         else:
-            self._space.require(n_arcs * is_large)
+            self.space.require(n_arcs * is_large)
             builder = RowBuilder(
                 self._buckets, self._low + low, self._sizes[low:high], self._weighted
             )
@@ -129,4 +128,4 @@ class DiskRowBuilder:
         finer = self._buckets._replace(shift=max(self._buckets.shift - _FINER_BITS, 0))
         low, high = start >> finer.shift, -(-stop >> finer.shift)
         sizes = np.sum([finer.count_arcs(piece, low, high) for piece in pieces], axis=0)
-        return DiskRowBuilder(finer, low, sizes, self._weighted, self._space)
+        return DiskRowBuilder(finer, low, sizes, self._weighted, self.space)

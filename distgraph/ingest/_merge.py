@@ -87,7 +87,7 @@ def merge_rows(
     n_parts = len(edges)
     for _ in threads.stream(builder.add, _delivered(exchange, device, edges, buckets, owners)):
         if isinstance(builder, DiskRowBuilder):
-            builder.report("filing", 1 - len(edges) / max(n_parts, 1))
+            builder.space.report("filing", 1 - len(edges) / max(n_parts, 1))
     rows = builder.finish(threads, rule)
     counts = [len(rows.columns), 0, 0, builder.has_unequal_repeats]
     for part in pieces_of(len(rows.weights), rows.weights):
