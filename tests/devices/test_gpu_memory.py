@@ -30,12 +30,15 @@ def leave_free(cupy, count):
 def peak_of(call):
     """Return the most bytes that a call holds at once, the stand-in's arrays included."""
     call()  # The first call compiles.
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    peaks = []
+    for _ in range(5):  # Other threads, as of a cluster's client, can only add to a peak.
+        tracemalloc.start()
+        try:
+            call()
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+    return min(peaks)
 
 
 @pytest.mark.parametrize(
